@@ -17,13 +17,12 @@ from ccs.system.claude import hooks, program
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
     from ccs.core.settings import Settings
 
 MAX_ARGUMENT = 120 * 1024  # bytes; Linux refuses one of 128 KB
-QUIT_WORDS = ("exit", "quit", ":q", ":q!", ":wq", ":wq!")
-TAG = "[ccs] "
 
 
 class Plan(Record):
@@ -34,6 +33,7 @@ class Plan(Record):
     options: Options
     resume: bool = False
     prompt: str = ""
+    attachments: Sequence[str] = ()  # files that the prompt attaches
     remote_control: bool = False
     held_file: str = ""  # kept open until claude dies, which a service manager can watch for
 
@@ -59,21 +59,9 @@ def build(settings: Settings, plan: Plan) -> list[str]:
     if options.permission_mode:
         argv += ["--permission-mode", options.permission_mode]
     argv += user.others
-    if plan.prompt:
-        argv += ["--", as_text(plan.prompt)]
     if any("\0" in word or len(os.fsencode(word)) > MAX_ARGUMENT for word in argv):
-        raise UsageError("a prompt, note or flag for claude holds a NUL byte or is longer than 120 KB")
+        raise UsageError("a note or flag for claude holds a NUL byte or is longer than 120 KB")
     return argv
-
-
-def as_text(prompt: str) -> str:
-    """The argument that claude takes for this prompt, and not for one of its commands."""
-    # Claude looks past spaces and invisible characters, so only a visible tag disarms a command.
-    words = "".join(char for char in prompt if char.isprintable() or char.isspace()).split()
-    is_command = any(word.startswith("/") and "/" not in word[1:] for word in words[:1])
-    tag = TAG if is_command or " ".join(words) in QUIT_WORDS else ""
-    text = f"{tag}{prompt} "  # without the space, `doctor` would be a subcommand
-    return os.fsdecode(text.encode(errors="surrogateescape"))  # claude reads UTF-8 in any locale
 
 
 def _notes(settings: Settings, plan: Plan) -> list[str]:

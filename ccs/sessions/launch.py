@@ -15,7 +15,7 @@ from ccs.system.claude import transcript
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Sequence
     from contextlib import ExitStack
 
     from ccs.core.ledger import Ledger
@@ -49,6 +49,7 @@ def begin(
     *,
     resume: bool = False,
     prompt: str = "",
+    attachments: Sequence[str] = (),
     stopped: Session | None = None,
     options: Options | None = None,
     server: Server | None = None,
@@ -79,6 +80,7 @@ def begin(
         options=options,
         resume=resume,
         prompt=prompt,
+        attachments=attachments,
         remote_control=tmux.settings.remote_control == "on",
         # Holding the hub's file too, any session's death makes systemd run a tick.
         held_file=tmux.settings.alive_file if os.path.isfile(tmux.settings.alive_file) else "",

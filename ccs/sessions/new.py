@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 
 from ccs.core import output
@@ -40,6 +40,7 @@ class _Request(Record):
     labels: dict[str, str]
     options: Options
     prompt: str
+    attachments: Sequence[str]
     session_id: str
     trusting: bool
 
@@ -52,6 +53,7 @@ def new(
     labels: Mapping[str, str] | None = None,
     options: Options = Saved.options,
     prompt: str = "",
+    attachments: Sequence[str] = (),
     session_id: str = "",
     trusting: bool = False,
 ) -> Outcome:
@@ -64,6 +66,7 @@ def new(
         labels=dict(labels or {}),
         options=claude_args.checked(options),
         prompt=prompts.checked(prompt),
+        attachments=attachments,
         session_id=session_id,
         trusting=trusting,
         location=targets.locate(settings, target, repositories),
@@ -163,7 +166,14 @@ def _launch(
             if request.session_id:
                 _refuse_used_id(tmux, ledger, wanted)
             with prepared(tmux, request.location, wanted.slug, wanted.session_id, trusted=request.trusting):
-                saved, started = launch.begin(tmux, ledger, wanted, prompt=request.prompt, stopped=stuck)
+                saved, started = launch.begin(
+                    tmux,
+                    ledger,
+                    wanted,
+                    prompt=request.prompt,
+                    attachments=request.attachments,
+                    stopped=stuck,
+                )
         entry = launch.finish(tmux, ledger, saved, started)
         with suppress(CcsError, OSError):  # it runs, whatever becomes of this
             if not trust.is_trusted(settings, wanted.path):  # written over, but after claude had read it

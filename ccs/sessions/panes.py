@@ -11,7 +11,7 @@ from ccs.core.errors import CcsError
 from ccs.core.record import Record
 from ccs.sessions import board, command_line
 from ccs.system import processes, tmux_server
-from ccs.system.claude import environment, registry
+from ccs.system.claude import environment, prompt_text, registry
 from ccs.system.tmux import LAUNCH_OPTION, SLUG_OPTION, NoServer, TmuxError
 
 TYPE_CHECKING = False
@@ -81,6 +81,7 @@ def spawn(tmux: Tmux, plan: Plan, stopped: Session | None = None, *, server_seen
                 time.sleep(0.05)
     except BaseException:
         files.remove(script)
+        files.remove(f"{script}.prompt")
         raise
 
 
@@ -162,17 +163,22 @@ def _write_script(settings: Settings, plan: Plan) -> str:
     env = environment.without_session()
     env |= {environment.SLUG_VARIABLE: plan.slug, environment.LAUNCH_VARIABLE: plan.launch}
     passed = [name for name in env if name.isascii() and name.isidentifier() and name not in _NOT_PASSED]
+    # The runtime folder is in memory: the secrets touch no disk, and a full disk stops no rescue.
+    runtime = os.environ.get("XDG_RUNTIME_DIR", "")
+    folder = f"{runtime}/ccs" if os.access(runtime, os.W_OK) else f"{settings.state_dir}/run"
+    path = f"{folder}/launch-{plan.launch}.sh"
     lines = [
-        '/bin/rm -f -- "$0"',
+        # On standard input, because `ps` shows arguments to everyone.
+        *(['exec <"$0.prompt"'] if plan.prompt else []),
+        '/bin/rm -f -- "$0" "$0.prompt"',
         # `command`, or a name that this shell keeps read-only would end the script.
         *(f"command export {name}={shlex.quote(env[name])} 2>/dev/null" for name in passed),
         f"cd -P -- {shlex.quote(plan.path)} || exit 1",
         *([f"command exec 9<>{shlex.quote(plan.held_file)}"] if plan.held_file else []),
         f"exec {shlex.join(command_line.build(settings, plan))}",
     ]
-    # The runtime folder is in memory: the secrets touch no disk, and a full disk stops no rescue.
-    runtime = os.environ.get("XDG_RUNTIME_DIR", "")
-    folder = f"{runtime}/ccs" if os.access(runtime, os.W_OK) else f"{settings.state_dir}/run"
-    path = f"{folder}/launch-{plan.launch}.sh"
+    if plan.prompt:
+        text = prompt_text.first_prompt(plan.prompt, plan.attachments)
+        files.write(f"{path}.prompt", text.encode(errors="surrogateescape"), durable=False)
     files.write(path, os.fsencode("\n".join(lines) + "\n"), durable=False)
     return path
