@@ -37,11 +37,10 @@ def run(settings: Settings) -> int:
 
 
 def _handle(settings: Settings, slug: str, launch: str, event: dict[str, Any]) -> None:
-    if slug == settings.hub_slug and event["hook_event_name"] == "SessionStart":
-        from ccs.hub import guide, state
-
-        print(guide.GUIDE, flush=True)
-        state.note_conversation(settings, launch, event["session_id"])
+    if slug == settings.hub_slug:
+        _serve_hub(settings, launch, event)
+    if event["hook_event_name"] == "PreToolUse":
+        return
     ledger = Ledger(settings.state_dir, LEDGER_PATIENCE)
     with ledger:
         saved = records.load(ledger, slug)
@@ -57,6 +56,26 @@ def _handle(settings: Settings, slug: str, launch: str, event: dict[str, Any]) -
         from ccs.system import jobs
 
         jobs.start(settings, "patrol", delay=FILES_TRAIL, timeout=900)
+
+
+def _serve_hub(settings: Settings, launch: str, event: dict[str, Any]) -> None:
+    """What only the hub needs. It comes before the ledger, which may be damaged."""
+    match event["hook_event_name"]:
+        case "SessionStart":
+            from ccs.hub import guide, state
+
+            print(guide.GUIDE, flush=True)
+            state.note_conversation(settings, launch, event["session_id"])
+        case "PreToolUse":
+            from ccs.hub import approvals
+            from ccs.system.claude import hooks
+
+            if reason := approvals.screen(settings, event):
+                print(quick_json.dumps(hooks.asking(reason)), flush=True)
+        case "PermissionRequest":
+            from ccs.hub import approvals
+
+            approvals.note_prompt(settings, launch, event)
 
 
 def _record(ledger: Ledger, saved: Saved, event: dict[str, Any]) -> None:

@@ -60,9 +60,11 @@ def _prepare_streams() -> None:
 def _elsewhere(host: str, arguments: list[str]) -> int:
     from ccs.cli import context
     from ccs.hosts import forward, request
+    from ccs.hub import approvals
 
     if host == request.HERE:
         return _dispatch(arguments)
+    approvals.enforce([*arguments, f"--host={host}"])
     return forward.run(context.settings(), host, arguments)
 
 
@@ -111,5 +113,7 @@ def _dispatch(arguments: list[str]) -> int:
             output.show_json(setup.describe(Settings()))
             return 0
     from ccs.cli import app
+    from ccs.hub import approvals
 
+    approvals.enforce(arguments)
     return app.run(arguments)

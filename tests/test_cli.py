@@ -11,10 +11,10 @@ from tests.rig import RIG, until
 # Flags that change nothing about what the hub may do unasked.
 HARMLESS_FLAGS = {
     *("--json", "--markdown", "--version", "--short", "--long", "--mcp", "--night", "--all-hosts", "--label"),
-    *("--tmp", "--name", "--session-id", "--model", "--keep-alive", "--prompt-file"),
+    *("--tmp", "--name", "--session-id", "--model", "--keep-alive", "--shell-env"),
     *("--yes", "--all", "--last", "--since", "--pick", "--list"),
-    *("--file", "--wait", "--timeout", "--id", "--max-chars", "--quiet-for", "--any", "--turns", "--lines"),
-    *("--follow", "--hold"),
+    *("--wait", "--timeout", "--id", "--max-chars", "--quiet-for", "--any", "--turns", "--lines"),
+    *("--follow", "--hold", "--handoff-of"),
 }
 TICK_MAY_IMPORT = {
     *("__future__", "_json", "fcntl", "gc", "select", "types", "_sqlite3"),
@@ -40,13 +40,17 @@ def test_every_command_and_flag_has_one_permission_class():
     assert sorted(classes) == sorted({*found, "help"} - {""})
     unasked = ("", *permissions.ALLOWED)
     flags = {max(p.opts, key=len) for name in found if name in unasked for p in found[name].params}
-    assert {flag for flag in flags if flag.startswith("-")} <= HARMLESS_FLAGS | {*permissions.ASKED_FLAGS}
+    classed = {*HARMLESS_FLAGS, *permissions.ASKED_FLAGS, *permissions.FILE_FLAGS}
+    assert {flag for flag in flags if flag.startswith("-")} <= classed
 
 
 def test_a_flag_that_is_asked_about_has_no_short_form():
     for name, command in commands():
         for param in command.params if name in ("", *permissions.ALLOWED) else ():
-            assert len(param.opts) == 1 or not {*param.opts} & {*permissions.ASKED_FLAGS}
+            assert len(param.opts) == 1 or not {*param.opts} & {
+                *permissions.ASKED_FLAGS,
+                *permissions.FILE_FLAGS,
+            }
 
 
 def test_every_command_and_option_has_help():

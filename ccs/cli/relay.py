@@ -110,9 +110,24 @@ def start(
 @relay.command()
 def status(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="One relay, with its rounds.")] = None,
+    handoff_of: Annotated[
+        int | None,
+        typer.Option("--handoff-of", metavar="ROUND", help="Print the handoff that this round left."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Show a relay and its rounds, or list all relays."""
+    if handoff_of is not None:
+        if name is None:
+            raise UsageError(
+                "--handoff-of needs the relay's name, as in `ccs relay status shop --handoff-of 2`"
+            )
+        text = statuses.handoff_of(context.settings(), name, handoff_of)
+        if as_json:
+            output.show_json({"name": name, "round": handoff_of, "text": text})
+        else:
+            output.show(text)
+        return
     summaries = statuses.of(context.settings(), name)
     if as_json:
         output.show_json(summaries if name is None else summaries[0])

@@ -11,11 +11,16 @@ from ccs.core.errors import CcsError, UsageError
 from ccs.core.settings import Settings
 from ccs.hosts import call, screen, script
 from ccs.hosts.request import Request, understand
+from ccs.hub import approvals
+from ccs.sessions import callers
+from ccs.sessions.callers import Caller, Role
 from ccs.system import ssh
 from ccs.system.claude.environment import SLUG_VARIABLE
-from ccs.talk import targets
 
 MAX_FILE_BYTES = 4 * 1024 * 1024  # well above what any command takes, so that its own limit decides
+# What workers and commanders run without a prompt. Claude's allow rules cover any flag that follows.
+_WORKERS_COMMANDS = ("ask", "relay next", "relay done")
+_COMMANDERS_COMMANDS = ("inbox", "reply", "relay status", "relay stop")
 _UNKNOWN_TO_IT = (b"No such command", b"No such option")
 _ADVICE = re.compile(rb"(`|(?<!Usage): )ccs [a-z]")
 
@@ -25,11 +30,13 @@ def run(settings: Settings, host: str, arguments: list[str]) -> int:
     ssh.checked_name(host)
     home = os.path.expanduser("~")
     request = understand(arguments, home)
+    caller = callers.identify(settings)
+    _refuse_unprompted(caller, request)
     if request.file_written is not None:
         _require_writable(request.words[request.file_written])
     contents = {place: _read(request.words[place - 1], request.words[place]) for place in request.files_read}
     input = _read("--file", "-") if request.takes_input else b""
-    env = _environment(settings)
+    env = _environment(settings, caller, request)
 
     terminal = _gets_terminal(request)
     own_input = terminal or request.converses
@@ -65,10 +72,29 @@ def run(settings: Settings, host: str, arguments: list[str]) -> int:
     return code
 
 
-def _environment(settings: Settings) -> dict[str, str]:
+def _refuse_unprompted(caller: Caller, request: Request) -> None:
+    if caller.role in (Role.PERSON, Role.HUB):  # the hub has been asked
+        return
+    words = [word for word in request.words if not word.startswith("-")]
+    command = " ".join(words[: 2 if words[:1] == ["relay"] else 1])
+    has_file = request.files_read or request.takes_input or request.file_written is not None
+    in_relay = caller.role is not Role.SESSION
+    if command in _WORKERS_COMMANDS or (command in _COMMANDERS_COMMANDS and (in_relay or has_file)):
+        raise CcsError(
+            f"a session may run `ccs {command}` only on its own machine; leave out --host", "refused"
+        )
+
+
+def _environment(settings: Settings, caller: Caller, request: Request) -> dict[str, str]:
     env = {"NO_COLOR": "1"} if os.environ.get("NO_COLOR") else {}
-    if (caller := targets.caller(settings)) != targets.PERSON:  # or a session would pass for the person there
-        env[SLUG_VARIABLE] = f"{caller}-on-{os.uname().nodename.partition('.')[0]}"
+    if caller.role is not Role.PERSON:  # or a session would pass for the person there
+        env[SLUG_VARIABLE] = f"{caller.tag}-on-{os.uname().nodename.partition('.')[0]}"
+    if (
+        caller.role is Role.HUB
+        and request.words[:1] == ("reply",)
+        and approvals.is_approved(settings, caller)
+    ):
+        env[SLUG_VARIABLE] += callers.APPROVED_MARK
     return env
 
 

@@ -9,6 +9,7 @@ HERE = "local"  # this machine, wherever a host is named
 
 FILES_READ = ("--prompt-file", "--file")
 FILE_WRITTEN = "--out"
+FILE_ATTACHED = "--attach-file"  # refused: Claude reads it after the command, when a copy would be gone
 # Their values may look like any of our options, or like a path.
 FREE_TEXT = ("--claude-arg", "--check", "--expect", "--label")
 TAKE_TARGETS = ("new", "resolve", "adopt", "restore", "relay")
@@ -44,6 +45,11 @@ def split_host(arguments: list[str]) -> tuple[str | None, list[str]]:
 def understand(arguments: list[str], home: str) -> Request:
     words = _separated(arguments, (*FILES_READ, FILE_WRITTEN))
     own = dict(_own_words(words))
+    if any(word.partition("=")[0] == FILE_ATTACHED for word in own.values()):
+        raise UsageError(
+            f"{FILE_ATTACHED} does not go with --host; send text with --file, "
+            "or copy the file with scp and name the copy in the message"
+        )
     values = {place + 1: word for place, word in own.items() if place + 1 < len(words)}
     read = [place for place, option in values.items() if option in FILES_READ]
     written = [place for place, option in values.items() if option == FILE_WRITTEN]

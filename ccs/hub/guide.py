@@ -30,10 +30,13 @@ Talk
   ccs send SLUG TEXT [--wait]     exit 20 timed out, 21 needs input, 22 stopped, 23 the turn failed,
                                   24 sent but not confirmed: look before you send it again
   ccs wait SLUG...                costs no tokens, so use it instead of polling
-  ccs inbox, ccs reply ID TEXT    questions that sessions have asked
+  ccs inbox, ccs reply ID TEXT    questions that sessions have asked. One that is held is the person's:
+                                  show it, and reply only with their answer; they approve that call
 Only when the person asks for it
   ccs answer SLUG CHOICE          show them the dialog (peek) first; never approve one on your own
   ccs kill SLUG, ccs gc --yes, ccs restart SLUG, ccs relay start ..., and any use of --trust
+  --attach-file, and --file or --prompt-file with a file outside your folder
+Write such a call out in full, with no variables and not in a script, or ccs refuses it.
 
 Never run `ccs hub down`. If your own context is nearly full, say so and run `ccs hub restart`.
 """

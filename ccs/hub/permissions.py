@@ -16,8 +16,13 @@ ASKED = (
 LEFT_TO_THE_USER = ("hub up", "hub restart", "relay stop", "relay resume")
 DENIED = ("hub down", "uninstall")
 
-# With one of these, an allowed command widens permissions, writes a file or leaves this machine's sessions.
-ASKED_FLAGS = ("--host", "--trust", "--permission-mode", "--claude-arg", "--command", "--out", "--socket")
+# With one of these, an allowed command widens permissions, writes or attaches a file, or leaves our sessions.
+ASKED_FLAGS = (
+    *("--host", "--trust", "--permission-mode", "--claude-arg", "--command", "--out", "--socket"),
+    "--attach-file",
+)
+# These hand a file to a session. `approvals` asks unless Claude would let the hub read it.
+FILE_FLAGS = ("--file", "--prompt-file", "--attach-file")
 DENIED_FLAGS = {"hub agent": "--uninstall"}
 TAKE_PANES = ("send", "wait", "read", "peek")
 

@@ -11,12 +11,14 @@ from ccs.core.errors import CcsError, UsageError
 from ccs.core.ledger import KEEP_EVENTS, Ledger
 from ccs.core.record import Record
 from ccs.core.settings import Settings
+from ccs.hub import approvals
 from ccs.night import alerts
 from ccs.night.relay import handing, letters, records, texts, wake, worker_files
-from ccs.night.relay.handing import PERSON
 from ccs.night.relay.letters import Letter
 from ccs.sessions import board as boards
+from ccs.sessions import callers
 from ccs.sessions.board import Board
+from ccs.sessions.callers import Caller, Role
 from ccs.system.tmux import Tmux
 
 WITH_COMMANDER, HELD, ANSWERED = "commander", "held", "answered"
@@ -108,7 +110,7 @@ def ask(settings: Settings, text: str, *, human: bool, file: str | None) -> Ques
 
 
 def pass_up(settings: Settings, number: int) -> Question:
-    by = handing.caller(settings)
+    by = callers.identify(settings).name
     with closing(Ledger(settings.state_dir)) as ledger, ledger:
         question = _require_open(ledger, number)
         if question.state == WITH_COMMANDER:
@@ -122,14 +124,11 @@ def reply(settings: Settings, number: int, text: str) -> tuple[Question, Letter 
     """Record the answer, and wait a little for its delivery. The letter says how far that has come."""
     text = _checked(text, "answer", MAX_ANSWER, "put it in a file, and name that")
     board = boards.observe(Tmux(settings))
-    by = handing.caller(settings)
+    caller = callers.identify(settings)
     with closing(Ledger(settings.state_dir)) as ledger:
         with ledger:
             question = _require_open(ledger, number)
-            if by == question.slug or (question.relay and _relay_id(ledger, by) == question.relay):
-                raise CcsError(
-                    f"question {number} is your own, or your relay's; wait for its answer", "refused"
-                )
+            by, sender = _answerer(settings, caller, question)
             question = question.replace(state=ANSWERED, answer=text, answered_by=by, answered_at=time.time())
             ledger.put("questions", vars(question))
             ledger.event(question.slug, "replied", f"question {number}, by {by}: {_start(text)}")
@@ -139,7 +138,7 @@ def reply(settings: Settings, number: int, text: str) -> tuple[Question, Letter 
                 kind=letters.ANSWER,
                 slug=question.slug,
                 question=number,
-                sender="person" if by == PERSON else by,
+                sender=sender,
                 text=texts.answer(number, question.slug, question.text, by, text),
             )
             if relay and round and not relay.has_ended:
@@ -192,6 +191,27 @@ def _pass_up_overdue(settings: Settings, ledger: Ledger) -> float:
     if overdue:
         _send_alerts(settings)
     return min((seconds for seconds in left.values() if seconds > 0), default=inf)
+
+
+def _answerer(settings: Settings, caller: Caller, question: Question) -> tuple[str, str]:
+    """Whose answer this is, as a name and as a message's tag. Raises if the caller may not give it."""
+    if caller.role is Role.PERSON:
+        return caller.name, "person"
+    if question.state == HELD and (caller.role is Role.HUB or caller.approved_elsewhere):
+        if caller.role is Role.HUB:
+            approvals.require(
+                settings, caller, f"answers question {question.id}, which is held for the person"
+            )
+        return "the person, through the hub", "person:through-hub"
+    if (caller.slug and caller.slug == question.slug) or (caller.relay and caller.relay == question.relay):
+        raise CcsError(f"question {question.id} is your own, or your relay's; wait for its answer", "refused")
+    if question.state == HELD:
+        raise CcsError(
+            f"question {question.id} is held for the person, who answers it from a shell or through the hub; "
+            "leave it to them",
+            "refused",
+        )
+    return caller.name, caller.tag
 
 
 def _record(ledger: Ledger, question: Question) -> Question:

@@ -9,16 +9,15 @@ from ccs.core.errors import CcsError, UsageError
 from ccs.core.ledger import Ledger
 from ccs.core.locks import Lock
 from ccs.core.settings import Settings
-from ccs.sessions import board, records
+from ccs.sessions import board, callers, records
 from ccs.system import processes
 from ccs.system.claude import registry, transcript
-from ccs.system.claude.environment import SLUG_VARIABLE
 from ccs.system.claude.registry import Entry
 from ccs.system.tmux import Pane, Tmux
 from ccs.system.tmux_input import Keyboard
 from ccs.talk import errors
 
-PERSON = "user"
+PERSON = callers.PERSON_TAG
 LOCK_PATIENCE = 120  # each sender holds the keyboard until its message is confirmed
 
 
@@ -87,14 +86,8 @@ def is_caller(target: Target) -> bool:
 
 
 def caller(settings: Settings) -> str:
-    """The session that this command runs under, or `user`. A model must never pass for the person."""
-    above = (registry.entry(settings.sessions_dir, pid) for pid in processes.own_lineage())
-    entry = next(filter(None, above), None)
-    name = os.environ.get(SLUG_VARIABLE) or (entry and entry.name)
-    if not name and not entry and "CLAUDECODE" not in os.environ:
-        return PERSON
-    name = re.sub(r"[^\w-]", "-", name or "claude")[:100]
-    return f"session-{name}" if name.casefold() == PERSON else name
+    """The tag of whoever runs this command."""
+    return callers.identify(settings).tag
 
 
 def _in_pane(settings: Settings, pane_id: str, socket: str | None) -> Target:

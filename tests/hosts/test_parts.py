@@ -54,7 +54,7 @@ def test_every_option_that_names_a_file_is_known():
     every = options(typer.main.get_command(app.build()))
     naming_files = {param.opts[0] for param in every if re.search("FILE|PATH", param.metavar or "")}
     there = {"--socket", "--kick", "--handoff"}
-    assert naming_files - there == {*request.FILES_READ, request.FILE_WRITTEN}
+    assert naming_files - there - {request.FILE_ATTACHED} == {*request.FILES_READ, request.FILE_WRITTEN}
 
 
 def test_names_that_ssh_takes_are_allowed():

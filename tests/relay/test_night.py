@@ -6,6 +6,7 @@ import re
 import signal
 import time
 from itertools import pairwise
+from pathlib import Path
 
 from rich.cells import cell_len
 
@@ -89,7 +90,9 @@ def test_eight_rounds_with_all_that_a_night_brings(machine):
     assert "held for the person" in requests.wait("^2\nQuestion 2", results=True)["text"]
     assert requests.wait("^Delivered to", results=True)["text"] == "Delivered to n-3."
     told = machine.transcript_path(machine.entry("hub")["sessionId"]).read_text()
-    assert all(f"Review its handoff: {machine.work}/h{number}" in told for number in range(2, 9))
+    for number, one in enumerate(status["rounds"][:-1], 2):
+        assert f"Review its handoff: {one['handoff']}" in told
+        assert Path(one["handoff"]).read_text() == (machine.work / f"h{number}").read_text()
     assert "Drop the old table" not in told
 
     report = machine.ccs("report", "--json").json

@@ -7,9 +7,10 @@ from ccs.core import clock
 from ccs.core.errors import CcsError
 from ccs.core.ledger import Ledger
 from ccs.core.settings import Settings
-from ccs.night.relay import decide, handing, letters, records, sighting, steps, wake
+from ccs.night.relay import decide, letters, records, sighting, steps, wake
 from ccs.night.relay.decide import Step
 from ccs.night.relay.records import Relay, Round
+from ccs.sessions import callers
 from ccs.sessions.places import trusting
 
 PATIENCE = 60
@@ -25,7 +26,7 @@ def require(ledger: Ledger, name: str) -> tuple[Relay, Round]:
 
 def stop(settings: Settings, name: str, *, after_round: bool = False) -> None:
     """Returns once the worker is closed. Its conversation is kept, and `resume` goes on with it."""
-    by = handing.caller(settings)
+    by = callers.identify(settings).name
     with closing(Ledger(settings.state_dir)) as ledger:
         with ledger:
             relay, round = require(ledger, name)
@@ -50,7 +51,7 @@ def resume(
     settings: Settings, name: str, *, max_rounds: int | None, until: float | None, trusted: bool
 ) -> None:
     """For a relay that is running, this only changes its limits."""
-    by = handing.caller(settings)
+    by = callers.identify(settings).name
     with closing(Ledger(settings.state_dir)) as ledger:
         relay, round = _require_unfinished(ledger, name)
         trusting.ensure(settings, relay.path, trusting=trusted)  # a round may have added project settings

@@ -7,20 +7,11 @@ from contextlib import closing
 from ccs.core.errors import CcsError
 from ccs.core.ledger import Ledger
 from ccs.core.settings import Settings
-from ccs.night.relay import decide, records, steps, texts, wake, worker_files
+from ccs.night.relay import copies, decide, records, steps, texts, wake, worker_files
 from ccs.night.relay.records import Relay, Round
 from ccs.sessions import board as boards
 from ccs.sessions import records as session_records
 from ccs.system.tmux import Tmux
-from ccs.talk import targets
-
-PERSON = "the person"  # whoever runs a command outside any session
-
-
-def caller(settings: Settings) -> str:
-    """Who runs this command, for the record."""
-    name = targets.caller(settings)
-    return PERSON if name == targets.PERSON else name
 
 
 def relay_of_worker(ledger: Ledger, slug: str) -> tuple[Relay, Round] | None:
@@ -30,11 +21,11 @@ def relay_of_worker(ledger: Ledger, slug: str) -> tuple[Relay, Round] | None:
 
 
 def hand_on(settings: Settings, kick_file: str | None, handoff_file: str | None) -> tuple[Relay, Round]:
-    """Without a kick, the job is done. The kick is copied, so the file may change afterwards."""
+    """Without a kick, the job is done. The kick is copied now, and the handoff again when the turn ends."""
     slug = session.slug if (session := boards.observe(Tmux(settings)).own_session()) else ""
     with closing(Ledger(settings.state_dir)) as ledger:
         folder = _own_round(ledger, slug)[0].path
-        kick = handoff = ""
+        kick = note = handoff = ""
         if kick_file is not None:
             kick = worker_files.read(folder, kick_file, "kick", worker_files.MAX_KICK)
         if handoff_file is not None:
@@ -45,10 +36,13 @@ def hand_on(settings: Settings, kick_file: str | None, handoff_file: str | None)
                     "Make them agree, and run the command again.",
                     "kick-differs",
                 )
-            handoff = os.path.realpath(handoff_file)
         with ledger:
-            how = "next" if kick else "done"
-            step = decide.handed_on(*_own_round(ledger, slug), how, kick, handoff, time.time())
+            relay, round = _own_round(ledger, slug)
+            if kick:
+                copies.keep(settings, round, copies.KICK, kick)
+            if handoff_file is not None:
+                handoff = copies.keep_handoff(settings, round, os.path.realpath(handoff_file), note)
+            step = decide.handed_on(relay, round, "next" if kick else "done", kick, handoff, time.time())
             steps.commit(settings, ledger, step)
     wake.relay(settings, step.relay)  # so that it is ready when the turn ends, with or without hooks
     return step.relay, step.round

@@ -1,10 +1,6 @@
 """What would stop a relay in the night, said while someone is still there to read it."""
 
-import json
-import os
-from contextlib import suppress
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Any
 
 from ccs.core import clock
@@ -86,7 +82,7 @@ def _service(settings: Settings) -> str:
 def _commander(settings: Settings, ledger: Ledger, board: Board, slug: str) -> str:
     session, saved = board.sessions[slug], records.load(ledger, slug)
     options = permissions.launch_options() if slug == settings.hub_slug else saved and saved.options
-    rules = _file_rules(settings, session.path) + _launch_rules(options or Options())
+    rules = permission_modes.file_rules(settings, session.path) + _launch_rules(options or Options())
     mode = permission_modes.of_session(settings, session.entry) if session.entry else ""
     missing = [name for name, call in COMMANDS.items() if not may_run(call, mode, rules)]
     if not missing:
@@ -112,12 +108,3 @@ def _allowed_tools(options: Options) -> list[str]:
         if in_list:
             rules += [rule.strip() for rule in word.split(",")]
     return rules
-
-
-def _file_rules(settings: Settings, folder: str) -> list[dict[str, Any]]:
-    project, user = Path(folder, ".claude"), Path(os.path.dirname(settings.sessions_dir))
-    layers = []
-    for path in (user / "settings.json", project / "settings.json", project / "settings.local.json"):
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            layers.append(dict(json.loads(path.read_bytes())["permissions"]))
-    return layers

@@ -1,11 +1,13 @@
 """Relays as `ccs relay status` and `ccs report` show them. Times are in milliseconds, as in `ccs ls`."""
 
+import os
 from contextlib import closing
 from typing import Any
 
+from ccs.core.errors import CcsError
 from ccs.core.ledger import Ledger
 from ccs.core.settings import Settings
-from ccs.night.relay import control, records, sighting
+from ccs.night.relay import control, copies, records, sighting, worker_files
 from ccs.night.relay.decide import DOWN, Seen
 from ccs.night.relay.records import Relay, Round
 
@@ -29,6 +31,20 @@ def of(settings: Settings, name: str | None) -> list[Summary]:
         return [summary(settings, ledger, relay) for relay in relays]
 
 
+def handoff_of(settings: Settings, name: str, number: int) -> str:
+    """The text of that round's handoff."""
+    with closing(Ledger(settings.state_dir)) as ledger:
+        relay, _ = control.require(ledger, name)
+        found = [one for one in records.rounds(ledger, relay.id) if one.number == number and one.handoff]
+    if not found:
+        raise CcsError(
+            f"round {number} of {name} left no handoff; see `ccs relay status {name}`", "not-found"
+        )
+    is_copy = found[0].handoff == copies.path(settings, found[0], copies.HANDOFF)  # an older ccs kept none
+    folder = os.path.realpath(copies.folder(settings)) if is_copy else relay.path
+    return worker_files.read(folder, found[0].handoff, "handoff", worker_files.MAX_HANDOFF)
+
+
 def summary(settings: Settings, ledger: Ledger, relay: Relay) -> Summary:
     rounds = records.rounds(ledger, relay.id)
     last, doing = rounds[-1], ""
@@ -47,7 +63,7 @@ def summary(settings: Settings, ledger: Ledger, relay: Relay) -> Summary:
         "until": millis(relay.until),
         "startedAt": millis(relay.started_at),
         "endedAt": millis(relay.ended_at),
-        "rounds": [_round(relay, *pair) for pair in zip(rounds, [*rounds[1:], None], strict=True)],
+        "rounds": [_round(settings, relay, *pair) for pair in zip(rounds, [*rounds[1:], None], strict=True)],
     }
 
 
@@ -55,9 +71,10 @@ def millis(moment: float) -> int | None:
     return int(moment * 1000) or None
 
 
-def _round(relay: Relay, round: Round, following: Round | None) -> Summary:
+def _round(settings: Settings, relay: Relay, round: Round, following: Round | None) -> Summary:
     is_over = round.phase in (records.CLOSING, records.OVER)
     handover = following.started_at - round.ended_at if following and following.started_at else None
+    kick = copies.path(settings, round, copies.KICK)
     unfinished = None if relay.state == records.RUNNING else relay.state
     return {
         "slug": round.slug,
@@ -66,6 +83,7 @@ def _round(relay: Relay, round: Round, following: Round | None) -> Summary:
         "outcome": round.handed if is_over else unfinished,
         "sessionId": round.session_id or None,
         "handoff": round.handoff or None,
+        "kick": kick if round.next_kick and os.path.exists(kick) else None,
         "handoverSeconds": None if handover is None else int(max(handover, 0) * 1000) / 1000,
         "checks": [
             {

@@ -5,7 +5,7 @@ import os
 from ccs.core.ledger import Ledger
 from ccs.core.settings import Settings
 from ccs.night import alerts, unattended
-from ccs.night.relay import letters, records
+from ccs.night.relay import copies, letters, records
 from ccs.night.relay.decide import Step
 from ccs.night.relay.letters import Letter
 
@@ -15,6 +15,10 @@ def commit(settings: Settings, ledger: Ledger, step: Step, by: str = "") -> None
     relay, round = step.relay, step.round
     records.store(ledger, relay, round, *([step.begins] if step.begins else []))
     event = step.event[0] if step.event else ""
+    if round.phase == records.CHECKING and not event:  # the turn has just ended
+        copies.refresh(settings, relay, round)
+    if event == "relay-started":  # which is when old relays are pruned
+        copies.sweep(settings, ledger)
     watched = [] if relay.has_ended else [(step.begins or round).slug, relay.commander]
     unattended.mark(ledger, records.holder(relay), filter(None, watched))
     if step.to_worker:

@@ -69,7 +69,8 @@ def check_failed(relay: Relay, check: Check, output: str, tries_left: int) -> st
 def review(relay: Relay, round: Round) -> str:
     checked = " and passed the check" if relay.check_command else ""
     where = (
-        f"Review its handoff: {round.handoff}"
+        f"Review its handoff: {round.handoff}\n"
+        f"Read it with `ccs relay status {relay.name} --handoff-of {round.number}`."
         if round.handoff
         else f"It named no handoff file; its folder is {relay.path}"
     )

@@ -1,10 +1,12 @@
-"""Which permission mode a claude is in, and so whether it will stop at a prompt."""
+"""Which permission mode a claude is in, which rules it has, and so whether it will stop at a prompt."""
 
 import json
 import os
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -13,6 +15,7 @@ from ccs.system.claude import transcript
 from ccs.system.claude.registry import Entry
 
 ASKING = ("default", "manual", "acceptEdits", "plan")
+MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 
 
 def of_session(settings: Settings, entry: Entry) -> str:
@@ -31,6 +34,42 @@ def configured(settings: Settings, folder: str) -> str:
         with suppress(OSError, ValueError, KeyError, TypeError):
             return str(json.loads(path.read_bytes())["permissions"]["defaultMode"])
     return ""
+
+
+def file_rules(settings: Settings, folder: str) -> list[dict[str, Any]]:
+    """The `permissions` of each settings file that a session in this folder reads."""
+    project, user = Path(folder, ".claude"), Path(os.path.dirname(settings.sessions_dir))
+    paths = [
+        user / "settings.json",
+        user / "remote-settings.json",
+        project / "settings.json",
+        project / "settings.local.json",
+    ]
+    for managed in map(Path, MANAGED_FOLDERS):
+        paths += [managed / "managed-settings.json", *managed.glob("managed-settings.d/*.json")]
+    layers = []
+    for path in paths:
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            layers.append(dict(json.loads(path.read_bytes())["permissions"]))
+    return layers
+
+
+def reads_unasked(settings: Settings, folder: str, path: str) -> bool:
+    """Whether a session in this folder surely may read the file: it is inside, and no rule may cover it."""
+    real = os.path.realpath(path)
+    if not Path(real).is_relative_to(os.path.realpath(folder)):
+        return False
+    lists = (layer.get(kind) for layer in file_rules(settings, folder) for kind in ("deny", "ask"))
+    rules = [str(rule) for listed in lists if isinstance(listed, list) for rule in listed]
+    return not any(_may_cover(rule, one) for rule in rules for one in (real, os.path.abspath(path)))
+
+
+def _may_cover(rule: str, path: str) -> bool:
+    """Errs towards yes: the pattern may match at any depth, in any case, and `*` crosses folders."""
+    if not (rule.startswith("Read(") and rule.endswith(")")):
+        return rule in ("Read", "*")
+    pattern = rule[5:-1].removeprefix("~/").removeprefix("./").replace("**/", "*").strip("/").casefold()
+    return fnmatchcase(f"{path.casefold()}/", f"*/{pattern}/*")
 
 
 def _from_flags(pid: int) -> str:
