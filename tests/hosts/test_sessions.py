@@ -93,3 +93,17 @@ def test_a_host_cannot_command_the_terminal(laptop, box):
     terminal.showing("waiting")
     terminal.press("C-c")
     terminal.showing("left with 130")
+
+
+def test_only_an_approved_hub_answers_a_held_question_on_another_machine(laptop, box):
+    box.ccs("ask", "Drop the table?")
+    laptop.ccs("hub", "up")
+    laptop.allow("Bash")
+    laptop.ccs("new", laptop.work)
+    assert "held for the person" in laptop.talk("work", "TOOL ccs --host box reply 1 yes")
+    laptop.type("hub", "TOOL ccs --host box reply 1 no")
+    laptop.ready("hub", "waiting")
+    laptop.ccs("answer", "hub", "1")
+    until(lambda: box.ccs("inbox", "--json").json == [], "the answer to be recorded")
+    answered = box.ccs("inbox", "1", "--json").json
+    assert (answered["answer"], answered["answeredBy"]) == ("no", "the person, through the hub")

@@ -74,6 +74,12 @@ def test_a_workers_unprompted_commands_never_reach_ssh(machine, ssh_calls):
     assert not ssh_calls.exists()
 
 
+def test_a_worker_cannot_put_a_setting_in_front_unasked(machine):
+    start_waiting_worker(machine)
+    machine.type("n-1", "TOOL CCS_TMUX_BIN=./mine ccs ask again")
+    assert machine.ready("n-1", "waiting")["waitingFor"] == "permission prompt"
+
+
 def test_a_commanders_unprompted_commands_never_reach_ssh(machine, ssh_calls):
     start_commander(machine)
     start_waiting_worker(machine, "--commander", "boss")
@@ -154,6 +160,19 @@ def test_with_hooks_off_the_hub_cannot_answer_a_held_question(machine):
     machine.ccs("ask", "Drop the table?")
     assert "from a shell" in machine.talk("hub", "TOOL ccs reply 1 yes")
     assert question(machine)["state"] == "held"
+
+
+def test_a_hub_that_was_launched_without_the_screening_hook_is_told_to_restart(machine):
+    real = (machine.bin / "claude").resolve()
+    drop = 'sed -i.old s/PreToolUse/PreCompact/ "$word"'
+    older = f"for word; do case $word in */claude-settings/*) {drop};; esac; done"
+    machine.script("claude", f'#!/bin/sh\n{older}\nexec {real} "$@"\n')
+    machine.ccs("hub", "up")
+    machine.ccs("ask", "Drop the table?")
+    assert "ccs hub restart --resume" in machine.talk("hub", "TOOL ccs reply 1 yes")
+    hub_is_asked(machine, "ccs config set NOTIFY_AFTER 77")
+    machine.ccs("answer", "hub", "1")
+    until(lambda: "77" in machine.ccs("config").out.split(), "the approved setting to be stored")
 
 
 def test_the_hub_hands_on_no_file_that_claude_would_ask_about(machine):
