@@ -9,7 +9,7 @@ import time
 
 from ccs.core import logs
 from ccs.core.errors import BUG
-from ccs.system import jobs
+from ccs.system import environments, jobs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ class _OutOfTime(BaseException):
 
 
 def run(settings: Settings, name: str) -> int:
+    environments.role = environments.JOB
     lock = jobs.run_lock(settings, name)
     with jobs.records_lock(settings):
         if not lock.try_acquire():

@@ -17,7 +17,7 @@ HARMLESS_FLAGS = {
     *("--follow", "--hold", "--handoff-of"),
 }
 TICK_MAY_IMPORT = {
-    *("__future__", "_json", "fcntl", "gc", "select", "types", "_sqlite3"),
+    *("__future__", "_json", "fcntl", "gc", "resource", "select", "types", "_sqlite3"),
     # SQLite's driver imports these itself before Python 3.13.
     *("functools", "_functools", "collections", "_collections", "operator", "_operator"),
     *("itertools", "keyword", "reprlib"),

@@ -9,10 +9,17 @@ from ccs.cli.launch_options import Trust
 from ccs.cli.options import Json, Yes
 from ccs.core import clock, output
 from ccs.core.errors import UsageError
-from ccs.sessions.restore import picking, starting
+from ccs.sessions.restore import picking, resume, starting
 from ccs.sessions.restore.plan import Survey
 
 app = typer.Typer()
+
+ShellEnv = Annotated[
+    bool,
+    typer.Option(
+        "--shell-env", help="Use this shell's variables, umask and limits, instead of the session's."
+    ),
+]
 
 
 @app.command()
@@ -41,6 +48,7 @@ def restore(
         typer.Option("--session-id", metavar="UUID", help="Resume this conversation of the one place named."),
     ] = "",
     trust: Trust = False,
+    shell_env: ShellEnv = False,
     as_json: Json = False,
 ) -> None:
     """Bring back sessions that fell, each on its conversation. Only reports unless --yes."""
@@ -77,7 +85,11 @@ def restore(
         picking.dismiss(survey.ledger, (one.saved for one in plan.ready if one not in chosen))
         plan = plan.replace(ready=chosen, skipped=[])
     progress = restore_report.Progress(survey.settings, plan, named=bool(names))
-    starting.start_all(survey.settings, plan.ready, progress.add, trusting=trust)
+    ready = [
+        one.replace(saved=resume.with_callers_environment(one.saved)) if shell_env else one
+        for one in plan.ready
+    ]
+    starting.start_all(survey.settings, ready, progress.add, trusting=trust)
     raise typer.Exit(progress.conclude(as_json=as_json))
 
 
@@ -88,23 +100,29 @@ def restart(
         bool, typer.Option("--force", "-f", help="Also when it is at work, or is this one.")
     ] = False,
     trust: Trust = False,
+    shell_env: ShellEnv = False,
     as_json: Json = False,
 ) -> None:
     """End a session's claude and resume its conversation, to pick up new settings or a new version."""
-    from ccs.sessions import kill
+    from ccs.sessions import kill, launch
     from ccs.sessions import restart as restarting
 
     settings = context.settings()
     done = launch_options.asking_for_trust(
-        lambda trusting: restarting.restart(settings, slug, force=force, trusting=trusting), trust
+        lambda trusting: restarting.restart(
+            settings, slug, force=force, trusting=trusting, shell_env=shell_env
+        ),
+        trust,
     )
-    if isinstance(done, dict):
-        facts, text = done, f"Restarted {done['slug']} on conversation {done['sessionId']}."
+    if isinstance(done, launch.Launched):
+        facts = launch.summary(settings, done.saved, done.pane.tmux, done.entry, created=True)
+        text = f"Restarted {done.saved.slug} on conversation {done.entry.session_id}."
+        restore_report.hint_lost_variables(done.saved.slug, done.lost_variables)
     else:
         facts = {"slug": done.slug, "sessionId": done.session_id, "path": done.path, "pending": True}
         text = f"{done.slug} will restart in a few seconds, on the same conversation."
     output.show_json(facts) if as_json else output.show(text)
-    if not isinstance(done, dict):
+    if not isinstance(done, launch.Launched):
         kill.close_later(settings, done, "restart")
 
 

@@ -79,6 +79,7 @@ class Progress:
         self.attempts.append(attempt)
         outcome = "failed" if attempt.failure else "is running already" if attempt.alive else "is ready"
         output.hint(f"[{len(self.attempts)}/{self.total}] {attempt.slug} {outcome}")
+        hint_lost_variables(attempt.slug, attempt.lost_variables)
 
     def conclude(self, *, as_json: bool) -> int:
         """Prints the result and returns the exit code."""
@@ -105,6 +106,14 @@ class Progress:
             elif not failed:
                 _show_nothing(alive)
         return 1 if failed else 0
+
+
+def hint_lost_variables(slug: str, names: Sequence[str]) -> None:
+    if names:
+        output.hint(
+            f"ccs: {slug} has come back without its {', '.join(names)}; "
+            f"`ccs restart {slug} --shell-env` gives it the variables of your shell"
+        )
 
 
 def show_conversations(settings: Settings, places: Sequence[Place], *, as_json: bool) -> None:

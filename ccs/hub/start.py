@@ -10,8 +10,9 @@ from ccs.hub import guide, health, permissions, recovery, sighting
 from ccs.hub import state as hub_state
 from ccs.sessions import board, command_line, panes
 from ccs.sessions.command_line import Plan
-from ccs.system import processes
-from ccs.system.claude import transcript, trust
+from ccs.sessions.places import turns
+from ccs.system import environments, launcher, processes, tmux_server
+from ccs.system.claude import program, transcript, trust
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from ccs.hub.sighting import Sighting
     from ccs.hub.state import HubState
     from ccs.sessions.board import Session
+    from ccs.system.environments import Environment
     from ccs.system.tmux import Tmux
 
 LAST_BREATH = 1  # seconds for a claude that has lost its pane to exit by itself
@@ -31,19 +33,27 @@ def start(tmux: Tmux, seen: Sighting, decision: Decision) -> tuple[HubState, str
     # All that can refuse comes before a running hub is stopped.
     login = seen.login if seen.asked_login else sighting.ask_login(settings)
     _furnish_home(settings)
+    environment = environments.of_caller(settings)
+    if seen.entry and environments.role == environments.JOB:  # as after `hub restart` from inside it
+        environment = environments.with_login_of(
+            settings, environment, environments.variables_of(seen.entry.pid)
+        )
+    program.path(settings)
+    launcher.ensure(settings)
+    tmux_server.ensure(tmux)
     stopped = _clear_the_way(tmux, seen, state)
     resume = decision.resume and _can_resume(tmux, state.session_id)
     event = "restart" if state.boot else "start"
     state = health.with_login(state, login, seen.uptime).replace(
         restarts=state.restarts + bool(state.boot), automatic=decision.automatic
     )
-    state, problem = _launch(tmux, state, stopped, resume=resume)
+    state, problem = _launch(tmux, state, stopped, environment, resume=resume)
     if problem and resume and not problem.unreadable:
         # Perhaps the conversation is at fault. If a fresh one fails too it is not, and stays the hub's.
         logs.append(settings.hub_log, "failed", f"cannot resume {state.session_id}: {problem.message}")
         resume = False
         state, problem = _launch(
-            tmux, state, _clear_the_way(tmux, sighting.look(tmux, state), state), resume=False
+            tmux, state, _clear_the_way(tmux, sighting.look(tmux, state), state), environment, resume=False
         )
     if not problem:
         how = f"resumed {state.session_id}" if resume else f"began {state.session_id}"
@@ -62,7 +72,7 @@ def _furnish_home(settings: Settings) -> None:
     files.make_folder(settings.hub_home)
     if not os.path.lexists(instructions := f"{settings.hub_home}/CLAUDE.md"):
         files.write(instructions, guide.INSTRUCTIONS.encode())
-    trust.grant(settings, sighting.home(settings))
+    trust.is_trusted(settings, sighting.home(settings))  # raises if claude would replace the file
 
 
 def _clear_the_way(tmux: Tmux, seen: Sighting, state: HubState) -> Session | None:
@@ -90,7 +100,15 @@ def _can_resume(tmux: Tmux, session_id: str) -> bool:
 
 
 def _launch(
-    tmux: Tmux, state: HubState, stopped: Session | None, *, resume: bool
+    tmux: Tmux, state: HubState, stopped: Session | None, environment: Environment, *, resume: bool
+) -> tuple[HubState, panes.NotReady | None]:
+    with turns.turn(tmux.settings, urgent=True):
+        trust.grant(tmux.settings, sighting.home(tmux.settings))
+        return _launch_in_turn(tmux, state, stopped, environment, resume=resume)
+
+
+def _launch_in_turn(
+    tmux: Tmux, state: HubState, stopped: Session | None, environment: Environment, *, resume: bool
 ) -> tuple[HubState, panes.NotReady | None]:
     settings = tmux.settings
     plan = Plan(
@@ -99,6 +117,7 @@ def _launch(
         session_id=state.session_id if resume else command_line.new_session_id(),
         launch=command_line.new_launch(),
         options=permissions.launch_options(),
+        environment=environment,
         resume=resume,
         # Also when the kind of login is unknown: where it cannot work, the flag does nothing.
         remote_control=health.wants_remote_control(state, settings)
@@ -121,7 +140,7 @@ def _launch(
     starting = starting.replace(intent="")
     hub_state.try_save(settings, starting)  # first, in case this process is killed while it waits
     try:
-        started = panes.spawn(tmux, plan, stopped)
+        started = panes.spawn(tmux, plan, stopped, server_seen=True)
     except (CcsError, OSError):
         hub_state.try_save(settings, state.replace(restarts=max(state.restarts - 1, 0)))  # claude never ran
         raise

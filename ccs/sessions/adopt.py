@@ -9,7 +9,7 @@ from ccs.core.errors import CcsError
 from ccs.core.ledger import Ledger
 from ccs.core.settings import Settings
 from ccs.sessions import board as boards
-from ccs.sessions import launch
+from ccs.sessions import launch, panes
 from ccs.sessions.board import Board
 from ccs.sessions.catch_up import catch_up
 from ccs.sessions.places import targets
@@ -17,7 +17,7 @@ from ccs.sessions.places.preparing import prepared
 from ccs.sessions.places.targets import Location, Place
 from ccs.sessions.records import Saved
 from ccs.sessions.restore import resume
-from ccs.system import process_trees, processes, tmux_server
+from ccs.system import environments, process_trees, processes, tmux_server
 from ccs.system.claude import program
 from ccs.system.claude.registry import Entry
 from ccs.system.tmux import Tmux
@@ -37,7 +37,7 @@ def adopt(
         _refuse_background(settings, entry)
         saved = Saved(slug=place.slug, path=place.path, session_id=entry.session_id, labels={})
         if before and before.session_id == entry.session_id:  # it was ours, and was resumed by hand
-            saved = saved.replace(options=before.options, labels=before.labels)
+            saved = saved.replace(options=before.options.replace(environment=None), labels=before.labels)
         if not resume.check(settings, board, saved, ending=entry):
             raise CcsError(
                 f"pid {entry.pid} has no transcript yet, so there is nothing to move; "
@@ -46,17 +46,21 @@ def adopt(
             )
         with prepared(tmux, Location(path=place.path), place.slug, entry.session_id, trusted=trusting):
             tmux_server.ensure(tmux)  # the last things that could refuse: trust, a scratch slot, tmux
+        own_variables = environments.variables_of(entry.pid)
         _end(settings, entry)
         saved = saved.replace(prompted=True)
         try:
-            launched, started = resume.begin(tmux, ledger, boards.observe(tmux), saved)
+            launched = resume.resume_locked(
+                tmux, ledger, boards.observe(tmux), saved, trusting=trusting, own_variables=own_variables
+            )
+        except panes.NotReady:
+            raise
         except CcsError as error:
             again = _restore_command(entry)
             raise CcsError(
                 f"{error.message}; then resume it with `{again}`", error.code, error.exit
             ) from error
-        entry = resume.finish(tmux, ledger, saved, launched, started)
-        return launch.summary(settings, launched, started.tmux, entry, created=True)
+        return launch.summary(settings, launched.saved, launched.pane.tmux, launched.entry, created=True)
 
 
 def _the_one(board: Board, place: Place, pid: int | None) -> Entry:

@@ -14,6 +14,7 @@ from ccs.sessions import claude_args
 from ccs.sessions.records import Options
 from ccs.system import launcher
 from ccs.system.claude import hooks, program
+from ccs.system.environments import Environment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class Plan(Record):
     session_id: str
     launch: str
     options: Options
+    environment: Environment
     resume: bool = False
     prompt: str = ""
     attachments: Sequence[str] = ()  # files that the prompt attaches
@@ -49,7 +51,8 @@ def new_session_id() -> str:
 
 def build(settings: Settings, plan: Plan) -> list[str]:
     options, user = plan.options, claude_args.read(plan.options.claude_args)
-    argv = [program.path(settings), *(["--remote-control"] if plan.remote_control else [])]
+    claude = program.path(settings, plan.environment.variables.get("PATH", ""))
+    argv = [claude, *(["--remote-control"] if plan.remote_control else [])]
     argv += ["-n", plan.slug, "--resume" if plan.resume else "--session-id", plan.session_id]
     argv += ["--settings", _settings_file(settings, plan, user.settings)]
     if note := "\n\n".join(filter(None, [*_notes(settings, plan), options.note, *user.notes])):
@@ -74,12 +77,14 @@ def _notes(settings: Settings, plan: Plan) -> list[str]:
 def _settings_file(settings: Settings, plan: Plan, from_user: list[dict[str, Any]]) -> str:
     options, hook = plan.options, shlex.quote(launcher.ensure(settings)) + " hook"
     rules = {"allow": [*options.allow], "ask": [*options.ask], "deny": [*options.deny]}
-    ours = {
+    ours: dict[str, Any] = {
         "hooks": hooks.as_settings(hook, every_start=plan.slug == settings.hub_slug),
         "permissions": {kind: listed for kind, listed in rules.items() if listed},
         # The agent view would move the conversation into a daemon, out of tmux's and our sight.
         "disableAgentView": True,
     }
+    if settings.remote_control == "off":  # a resumed conversation reconnects without any flag
+        ours["disableRemoteControl"] = True
     merged: dict[str, Any] = {}
     for layer in [*from_user, ours]:
         merged = _merge(merged, layer)

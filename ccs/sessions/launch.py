@@ -1,30 +1,50 @@
 """Launching a session that the ledger remembers. `new`, `restore`, `adopt` and relays all end here."""
 
-from __future__ import annotations
-
 import os
 import time
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, nullcontext, suppress
 
 from ccs.core import digests
 from ccs.core.errors import CcsError
+from ccs.core.ledger import Ledger
 from ccs.core.locks import Lock
-from ccs.sessions import command_line, panes, records
+from ccs.core.record import Record
+from ccs.core.settings import Settings
+from ccs.sessions import board, command_line, panes, records
+from ccs.sessions.board import Session
 from ccs.sessions.command_line import Plan
+from ccs.sessions.panes import Started
+from ccs.sessions.places import trusting, turns
+from ccs.sessions.places.preparing import prepared
+from ccs.sessions.places.targets import Location
+from ccs.sessions.records import Options, Saved
 from ccs.system import tmux_server
-from ccs.system.claude import transcript
+from ccs.system.claude import transcript, trust
+from ccs.system.claude.registry import Entry
+from ccs.system.environments import Environment
+from ccs.system.tmux import Server, Tmux
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
-    from contextlib import ExitStack
 
-    from ccs.core.ledger import Ledger
-    from ccs.core.settings import Settings
-    from ccs.sessions.board import Session
-    from ccs.sessions.panes import Started
-    from ccs.sessions.records import Options, Saved
-    from ccs.system.claude.registry import Entry
-    from ccs.system.tmux import Server, Tmux
+class Request(Record):
+    wanted: Saved
+    environment: Environment
+    location: Location | None = None  # if the folder may have to be made
+    is_prepared: bool = False  # the caller is inside `prepared` already
+    options: Options | None = None  # instead of the saved ones, for this start alone
+    resume: bool = False
+    prompt: str = ""
+    attachments: Sequence[str] = ()
+    trusting: bool = False
+    stopped: Session | None = None  # the tmux session to start in
+    event: str = "started"
+
+
+class Launched(Record):
+    saved: Saved
+    pane: Started
+    entry: Entry
+    lost_variables: list[str]  # which it had before, and which nobody could give back
 
 
 def slug_lock(settings: Settings, slug: str) -> Lock:
@@ -34,34 +54,53 @@ def slug_lock(settings: Settings, slug: str) -> Lock:
 
 def slug_locks(settings: Settings, slugs: Iterable[str]) -> ExitStack:
     """Several at once. Everyone takes them in the same order, so nobody waits in a circle."""
-    from contextlib import ExitStack
-
     with ExitStack() as held:
         for slug in sorted({*slugs}):
             held.enter_context(slug_lock(settings, slug))
         return held.pop_all()
 
 
-def begin(
-    tmux: Tmux,
-    ledger: Ledger,
-    wanted: Saved,
-    *,
-    resume: bool = False,
-    prompt: str = "",
-    attachments: Sequence[str] = (),
-    stopped: Session | None = None,
-    options: Options | None = None,
-    server: Server | None = None,
-) -> tuple[Saved, Started]:
-    """Record the session, then start it. The caller holds the slug's lock and has seen to trust.
+def start(tmux: Tmux, ledger: Ledger, request: Request) -> Launched:
+    """Start a session and return once it is ready. The caller holds the slug's lock.
 
-    `options` replace the saved ones for this start alone. Give the `server` if it has just been seen.
+    Raises `panes.NotReady`, with its last screen, if claude was started in vain.
     """
-    if options is None:  # on a resume, these two would override what the conversation was switched to
-        options = wanted.options.replace(model="", permission_mode="") if resume else wanted.options
-    epoch = tmux_server.epoch(server or tmux_server.ensure(tmux))
+    settings, wanted = tmux.settings, request.wanted
+    try:
+        return _attempt(tmux, ledger, request)
+    except panes.NotReady as error:
+        if error.exited or trust.is_trusted(settings, wanted.path):
+            raise
+    # Another claude wrote over the trust, so this one is at the dialog that asks for it.
+    stuck = board.observe(tmux).sessions.get(wanted.slug)
+    return _attempt(tmux, ledger, request.replace(location=None, stopped=stuck))
+
+
+def _attempt(tmux: Tmux, ledger: Ledger, request: Request) -> Launched:
+    settings, wanted = tmux.settings, request.wanted
+    location = request.location or Location(path=wanted.path)
+    place = prepared(tmux, location, wanted.slug, wanted.session_id, trusted=request.trusting)
+    with ExitStack() as my_turn:
+        with nullcontext() if request.is_prepared else place:
+            server = tmux_server.ensure(tmux)
+            my_turn.enter_context(turns.turn(settings))
+            trusting.ensure(settings, wanted.path, trusting=request.trusting)
+            saved, started = _begin(tmux, ledger, request, server)
+        entry = _finish(tmux, ledger, saved, started, request.event)
+        with suppress(CcsError, OSError):  # it runs, whatever becomes of this
+            if not trust.is_trusted(settings, wanted.path):  # written over, but after claude had read it
+                trusting.ensure(settings, wanted.path, trusting=request.trusting)
+    lost = sorted(request.environment.withheld)
+    return Launched(saved=saved.replace(pid=entry.pid), pane=started, entry=entry, lost_variables=lost)
+
+
+def _begin(tmux: Tmux, ledger: Ledger, request: Request, server: Server) -> tuple[Saved, Started]:
+    wanted, resume, prompt = request.wanted, request.resume, request.prompt
+    epoch = tmux_server.epoch(server)
     saved = wanted.replace(
+        options=wanted.options.replace(
+            environment=wanted.options.environment or request.environment.without_secrets()
+        ),
         launch=command_line.new_launch(),
         epoch=epoch,
         prompted=resume or bool(prompt),
@@ -77,10 +116,11 @@ def begin(
         path=saved.path,
         session_id=saved.session_id,
         launch=saved.launch,
-        options=options,
+        options=request.options or wanted.options,
+        environment=request.environment,
         resume=resume,
         prompt=prompt,
-        attachments=attachments,
+        attachments=request.attachments,
         remote_control=tmux.settings.remote_control == "on",
         # Holding the hub's file too, any session's death makes systemd run a tick.
         held_file=tmux.settings.alive_file if os.path.isfile(tmux.settings.alive_file) else "",
@@ -97,7 +137,7 @@ def begin(
         if not before:
             records.prune(ledger)
     try:
-        return saved, panes.spawn(tmux, plan, stopped, server_seen=True)
+        return saved, panes.spawn(tmux, plan, request.stopped, server_seen=True)
     except (CcsError, OSError):
         if before:
             records.store(ledger, before)
@@ -106,18 +146,9 @@ def begin(
         raise
 
 
-def finish(
-    tmux: Tmux,
-    ledger: Ledger,
-    saved: Saved,
-    started: Started,
-    *,
-    resumed: bool = False,
-    timeout: float | None = None,
-) -> Entry:
-    """Wait until what `begin` started is ready. Raises `panes.NotReady` with its last screen."""
+def _finish(tmux: Tmux, ledger: Ledger, saved: Saved, started: Started, event: str) -> Entry:
     try:
-        entry = panes.await_ready(tmux, started, timeout)
+        entry = panes.await_ready(tmux, started)
     except panes.NotReady as error:
         with ledger:
             if error.exited:
@@ -127,7 +158,7 @@ def finish(
     with ledger:
         records.update(ledger, saved.slug, saved.launch, pid=entry.pid, epoch=saved.epoch)
         records.note_epoch(ledger, saved.epoch)
-        ledger.event(saved.slug, "restored" if resumed else "started", sessionId=entry.session_id)
+        ledger.event(saved.slug, event, sessionId=entry.session_id)
     return entry
 
 

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 
 from ccs.core import output
 from ccs.core.errors import CcsError, UsageError
@@ -14,14 +14,13 @@ from ccs.core.settings import Settings
 from ccs.sessions import board, claude_args, command_line, launch, panes, prompts, records
 from ccs.sessions.board import Board, Session
 from ccs.sessions.catch_up import catch_up
-from ccs.sessions.places import scratch, slugs, targets, turns
-from ccs.sessions.places.preparing import prepared
+from ccs.sessions.places import scratch, slugs, targets
 from ccs.sessions.places.repositories import Repositories
 from ccs.sessions.places.targets import Location
-from ccs.sessions.places.trusting import ensure as ensure_trust
 from ccs.sessions.records import Options, Saved
 from ccs.sessions.restore import candidates
-from ccs.system.claude import program, transcript, trust
+from ccs.system import environments
+from ccs.system.claude import program, transcript
 from ccs.system.claude.registry import Entry
 from ccs.system.tmux import Tmux
 
@@ -136,49 +135,33 @@ def _start(
         labels=request.labels,
         named=named,
     )
-    try:
-        saved, started, entry = _launch(tmux, ledger, request, wanted)
-    except panes.NotReady as error:
-        if error.exited or trust.is_trusted(settings, wanted.path):
-            raise
-        # Another claude wrote over the trust, so this one is at the dialog that asks for it.
-        again = request.replace(location=Location(path=wanted.path), session_id="")
-        saved, started, entry = _launch(tmux, ledger, again, wanted, board.observe(tmux).sessions.get(slug))
-    hints = []
+    environment = environments.of_caller(settings)
+    id_lock = Lock(settings.state_dir, f"conversation.{slugs.digest(wanted.session_id)}")
+    with id_lock if request.session_id else nullcontext():
+        if request.session_id:
+            _refuse_used_id(tmux, ledger, wanted)
+        launched = launch.start(
+            tmux,
+            ledger,
+            launch.Request(
+                wanted=wanted,
+                environment=environment,
+                location=request.location,
+                prompt=request.prompt,
+                attachments=request.attachments,
+                trusting=request.trusting,
+            ),
+        )
+    saved, entry = launched.saved, launched.entry
+    warning = environments.revival_warning(settings, saved.options.environment)
+    hints = [warning] if warning and saved.options.keep_alive else []
     if before and before.prompted and before.path == saved.path and _is_restorable(settings, before):
         hints.append(
             f"this is a new conversation; to go back to the one that {slug} had, run `ccs kill {slug}`, "
             f"then `ccs restore {slug} --session-id {before.session_id} --yes`"
         )
-    summary = launch.summary(settings, saved, started.tmux, entry, created=True)
-    return Outcome(
-        saved=saved.replace(pid=entry.pid), entry=entry, created=True, summary=summary, hints=hints
-    )
-
-
-def _launch(
-    tmux: Tmux, ledger: Ledger, request: _Request, wanted: Saved, stuck: Session | None = None
-) -> tuple[Saved, panes.Started, Entry]:
-    settings = tmux.settings
-    id_lock = Lock(settings.state_dir, f"conversation.{slugs.digest(wanted.session_id)}")
-    with turns.turn(settings):
-        with id_lock if request.session_id else nullcontext():
-            if request.session_id:
-                _refuse_used_id(tmux, ledger, wanted)
-            with prepared(tmux, request.location, wanted.slug, wanted.session_id, trusted=request.trusting):
-                saved, started = launch.begin(
-                    tmux,
-                    ledger,
-                    wanted,
-                    prompt=request.prompt,
-                    attachments=request.attachments,
-                    stopped=stuck,
-                )
-        entry = launch.finish(tmux, ledger, saved, started)
-        with suppress(CcsError, OSError):  # it runs, whatever becomes of this
-            if not trust.is_trusted(settings, wanted.path):  # written over, but after claude had read it
-                ensure_trust(settings, wanted.path, trusting=request.trusting)
-    return saved, started, entry
+    summary = launch.summary(settings, saved, launched.pane.tmux, entry, created=True)
+    return Outcome(saved=saved, entry=entry, created=True, summary=summary, hints=hints)
 
 
 def _refuse_used_id(tmux: Tmux, ledger: Ledger, wanted: Saved) -> None:
@@ -217,6 +200,8 @@ def _join(tmux: Tmux, ledger: Ledger, request: _Request, session: Session) -> Ou
         records.update(ledger, slug, saved.launch, labels=saved.labels, options=saved.options)
     summary = launch.summary(settings, saved, session.tmux, entry, created=False)
     hints = []
+    if request.options.keep_alive and (warning := environments.revival_warning(settings, had.environment)):
+        hints.append(warning)
     if request.prompt:
         summary["promptSent"] = False
         hints.append(f"{slug} was running already, so the prompt was not sent; use `ccs send {slug}`")

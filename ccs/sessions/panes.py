@@ -27,22 +27,9 @@ PATIENCE = 10  # seconds for a dying server to make way for a new one
 SCREEN_LINES = 25
 TO_WRITE_ENTRY = 5  # seconds; on a full disk the file stays empty, and claude never writes it again
 
-# tmux sets these for the pane. All else comes from the caller, and nothing from the server.
+# tmux sets these for the pane. All else comes from the plan, and nothing from the server.
 _FROM_TMUX = ("TERM", "TMUX", "TMUX_PANE")
 _FRESH_SHELL = "exec /usr/bin/env -i " + "".join(f'{name}="${name}" ' for name in _FROM_TMUX) + '/bin/sh "$0"'
-# These describe the caller's terminal, shell or unit.
-_NOT_PASSED = {
-    *_FROM_TMUX,
-    *("TERM_PROGRAM", "TERM_PROGRAM_VERSION", "COLUMNS", "LINES", "PWD", "OLDPWD", "SHLVL", "_"),
-    *(
-        "INVOCATION_ID",
-        "JOURNAL_STREAM",
-        "SYSTEMD_EXEC_PID",
-        "TRIGGER_UNIT",
-        "TRIGGER_PATH",
-        "XPC_SERVICE_NAME",
-    ),
-}
 
 
 class Started(Record):
@@ -128,7 +115,7 @@ def _create(tmux: Tmux, plan: Plan, command: list[str], stopped: Session | None)
     # No -c: tmux would expand `#(...)` in the folder's name. A new pane opens where the client is.
     if stopped is None:
         name = tmux.settings.prefix + plan.slug
-        create, target = ["new-session", "-d", "-s", name, *SIZE], f"={name}:"
+        create, target = ["new-session", "-d", "-E", "-s", name, *SIZE], f"={name}:"
     elif _is_vacant(stopped):
         create, target = ["respawn-pane", "-k", "-t", stopped.pane.id], stopped.pane.id
     else:  # someone is using the shell that claude left behind
@@ -160,9 +147,8 @@ def _is_vacant(stopped: Session) -> bool:
 
 def _write_script(settings: Settings, plan: Plan) -> str:
     """By file, because the environment holds secrets and tmux takes no command over 16 KB."""
-    env = environment.without_session()
-    env |= {environment.SLUG_VARIABLE: plan.slug, environment.LAUNCH_VARIABLE: plan.launch}
-    passed = [name for name in env if name.isascii() and name.isidentifier() and name not in _NOT_PASSED]
+    marks = {environment.SLUG_VARIABLE: plan.slug, environment.LAUNCH_VARIABLE: plan.launch}
+    env = {**plan.environment.variables, **marks}
     # The runtime folder is in memory: the secrets touch no disk, and a full disk stops no rescue.
     runtime = os.environ.get("XDG_RUNTIME_DIR", "")
     folder = f"{runtime}/ccs" if os.access(runtime, os.W_OK) else f"{settings.state_dir}/run"
@@ -172,7 +158,8 @@ def _write_script(settings: Settings, plan: Plan) -> str:
         *(['exec <"$0.prompt"'] if plan.prompt else []),
         '/bin/rm -f -- "$0" "$0.prompt"',
         # `command`, or a name that this shell keeps read-only would end the script.
-        *(f"command export {name}={shlex.quote(env[name])} 2>/dev/null" for name in passed),
+        *(f"command export {name}={shlex.quote(env[name])} 2>/dev/null" for name in env),
+        *plan.environment.shell_lines(),
         f"cd -P -- {shlex.quote(plan.path)} || exit 1",
         *([f"command exec 9<>{shlex.quote(plan.held_file)}"] if plan.held_file else []),
         f"exec {shlex.join(command_line.build(settings, plan))}",

@@ -6,6 +6,7 @@ import time
 
 from ccs.core import quick_json
 from ccs.core.record import Record
+from ccs.system.environments import Environment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,6 +30,17 @@ class Options(Record):
     ask: Sequence[str] = ()
     deny: Sequence[str] = ()
     keep_alive: bool = False
+    environment: Environment | None = None  # without its secrets
+
+    def as_json(self) -> str:
+        fields = vars(self) | {"environment": self.environment and vars(self.environment)}
+        return quick_json.dumps({key: value for key, value in fields.items() if value})
+
+    @staticmethod
+    def from_json(text: str) -> Options:
+        options = Options(**quick_json.loads(text))
+        stored: Any = options.environment
+        return options.replace(environment=Environment(**stored)) if stored else options
 
 
 class Saved(Record):
@@ -73,8 +85,7 @@ def load(ledger: Ledger, slug: str) -> Saved | None:
 
 
 def store(ledger: Ledger, saved: Saved) -> None:
-    options = {key: value for key, value in vars(saved.options).items() if value}
-    encoded = {"options": quick_json.dumps(options), "labels": quick_json.dumps(saved.labels)}
+    encoded = {"options": saved.options.as_json(), "labels": quick_json.dumps(saved.labels)}
     ledger.put("sessions", {**vars(saved), **encoded, "changed_at": time.time()})
 
 
@@ -131,6 +142,6 @@ def prune(ledger: Ledger) -> None:
 
 def _saved(row: dict[str, Any]) -> Saved:
     options, labels = row["options"], row["labels"]
-    row["options"] = Saved.options if options == "{}" else Options(**quick_json.loads(options))
+    row["options"] = Saved.options if options == "{}" else Options.from_json(options)
     row["labels"] = {} if labels == "{}" else quick_json.loads(labels)
     return Saved(**row)

@@ -9,10 +9,12 @@ from ccs.sessions import ending, kill, launch, records
 from ccs.sessions.board import Board, Session
 from ccs.sessions.catch_up import catch_up
 from ccs.sessions.kill import Closed
+from ccs.sessions.launch import Launched
 from ccs.sessions.places import trusting as trust
+from ccs.sessions.places import turns
 from ccs.sessions.records import RESTARTING, Saved
 from ccs.sessions.restore import resume, unseen
-from ccs.system import process_trees, processes
+from ccs.system import environments, process_trees, processes
 from ccs.system.claude import program
 from ccs.system.processes import Process
 from ccs.system.tmux import Tmux
@@ -20,8 +22,10 @@ from ccs.system.tmux import Tmux
 SHELL_RETURNS = 1  # seconds for the shell that some panes run after claude to take its place
 
 
-def restart(settings: Settings, name: str, *, force: bool, trusting: bool) -> dict[str, object] | Closed:
-    """Returns what `new` prints; or the caller's own session, checked, for `kill.close_later` to restart."""
+def restart(
+    settings: Settings, name: str, *, force: bool, trusting: bool, shell_env: bool
+) -> Launched | Closed:
+    """Returns the new launch; or the caller's own session, checked, for `kill.close_later` to restart."""
     tmux, ledger = Tmux(settings), Ledger(settings.state_dir)
     kill.refuse_hub(settings, name)
     board = boards.observe(tmux)
@@ -34,10 +38,13 @@ def restart(settings: Settings, name: str, *, force: bool, trusting: bool) -> di
             kill.refuse_unless_closable(settings, session, own=own, force=force, command="restart")
         saved = _checked(settings, ledger, board, slug, trusting=trusting)
         if session and own:
+            if trusting:  # the job that restarts it cannot take anyone's word
+                with turns.turn(settings):
+                    trust.ensure(settings, saved.path, trusting=True)
             return Closed(
                 slug=slug, session_id=saved.session_id, path=saved.path, own=True, claude=_claude(session)
             )
-        return _replace(tmux, ledger, session, saved)
+        return _replace(tmux, ledger, session, saved, trusting=trusting, shell_env=shell_env)
 
 
 def run_job(settings: Settings, slug: str, pid: int, start: str, boot: str) -> None:
@@ -59,12 +66,22 @@ def _checked(settings: Settings, ledger: Ledger, board: Board, slug: str, *, tru
     )
     session = board.sessions.get(slug)
     resume.check(settings, board, saved, ending=session.entry if session else None)
-    trust.ensure(settings, saved.path, trusting=trusting)
+    if not trusting:
+        trust.check(settings, saved.path)
     return saved
 
 
-def _replace(tmux: Tmux, ledger: Ledger, session: Session | None, saved: Saved) -> dict[str, object]:
+def _replace(
+    tmux: Tmux,
+    ledger: Ledger,
+    session: Session | None,
+    saved: Saved,
+    *,
+    trusting: bool = False,
+    shell_env: bool = False,
+) -> Launched:
     settings = tmux.settings
+    own_variables = environments.variables_of(session.entry.pid) if session and session.entry else {}
     try:
         if session and session.alive and (claude := _claude(session)):
             kill.record_closed(ledger, saved.slug, RESTARTING)
@@ -73,13 +90,15 @@ def _replace(tmux: Tmux, ledger: Ledger, session: Session | None, saved: Saved) 
             clock.wait_for(lambda: not processes.find(pid) or process_trees.is_bare_shell(pid), SHELL_RETURNS)
         board = boards.observe(tmux)
         saved = catch_up(settings, ledger, board).get(saved.slug, saved)
-        launched, started = resume.begin(tmux, ledger, board, saved)
+        if shell_env:
+            saved, own_variables = resume.with_callers_environment(saved), {}
+        return resume.resume_locked(
+            tmux, ledger, board, saved, trusting=trusting, own_variables=own_variables
+        )
     except (CcsError, OSError):
         if not saved.closed_for_good:  # it has fallen after all, and the night should know
             records.update(ledger, saved.slug, saved.launch, closed="")
         raise
-    entry = resume.finish(tmux, ledger, saved, launched, started)
-    return launch.summary(settings, launched, started.tmux, entry, created=True)
 
 
 def _claude(session: Session) -> Process | None:

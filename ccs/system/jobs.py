@@ -13,7 +13,6 @@ from ccs.core import clock, files
 from ccs.core.locks import Lock
 from ccs.core.record import Record
 from ccs.system import processes, programs
-from ccs.system.claude import environment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -116,9 +115,9 @@ def _folder(settings: Settings) -> str:
 
 def _detach(settings: Settings, name: str) -> None:
     """Fork twice: claude ends every descendant of a tool call, even one in a session of its own."""
-    from ccs.system import launcher
+    from ccs.system import environments, launcher
 
-    argv, env = [launcher.ensure(settings), "job", name], environment.without_session()
+    argv, env = [launcher.ensure(settings), "job", name], environments.for_job(settings)
     if child := os.fork():
         os.waitpid(child, 0)
         return

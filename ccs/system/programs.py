@@ -28,8 +28,9 @@ class Result(Record):
     err: str
 
 
-def find(program: str) -> str | None:
-    on_path = os.environ.get("PATH", os.defpath).split(":")
+def find(program: str, first_in: str = "") -> str | None:
+    """`first_in` is a PATH to search before this process's own."""
+    on_path = f"{first_in}:{os.environ.get('PATH', os.defpath)}".split(":")
     folders = [""] if "/" in program else [*on_path, *map(os.path.expanduser, USUAL_FOLDERS)]
     for folder in folders:
         path = os.path.join(folder, program)
@@ -38,8 +39,8 @@ def find(program: str) -> str | None:
     return None
 
 
-def require(program: str, remedy: str, *, essential: bool = False) -> str:
-    if path := find(program):
+def require(program: str, remedy: str, *, essential: bool = False, first_in: str = "") -> str:
+    if path := find(program, first_in):
         return path
     where = "is not an executable file" if "/" in program else "is not on PATH"
     raise MissingProgram(f"{program} {where}; {remedy}", essential=essential)

@@ -6,8 +6,7 @@ import os
 import sys
 
 from ccs.core.locks import Lock
-from ccs.system import processes, programs, tmux_socket
-from ccs.system.claude import environment
+from ccs.system import environments, processes, programs, tmux_socket
 from ccs.system.tmux import TIMEOUT, NoServer, Server, Tmux
 
 # Outside the tick's unit, so that stopping the unit spares it. The kernel killing one process
@@ -33,7 +32,8 @@ def _start(tmux: Tmux) -> Server:
             return server
         tmux_socket.make_folder(tmux.socket)
         argv = tmux.argv(["start-server"], ["set-option", "-s", "exit-empty", "off"], may_start=True)
-        env = environment.without_session()
+        # The server hands these to every window that anyone opens later.
+        env = environments.of_service(tmux.settings).without_secrets().variables
         if sys.platform == "darwin" and tmux.settings.tmux_gui == "auto":
             from ccs.system import launchd
 

@@ -177,9 +177,14 @@ def test_every_caller_reaches_the_same_server(machine):
 
 def test_nothing_of_a_parent_session_reaches_the_hub_or_tmux(machine):
     parent = {"CLAUDECODE": "1", "CLAUDE_CODE_CHILD_SESSION": "1", "CLAUDE_CODE_MESSAGING_TOKEN": "secret"}
-    machine.ccs("hub", "up", env=parent | {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": "9000", "MINE": "a 'b' $c\n"})
+    machine.ccs("hub", "up", env=parent | {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": "9000", "PARENTS": "1"})
     for pid in (machine.entry("hub")["pid"], server_pid(machine)):
         environ = psutil.Process(pid).environ()
-        assert not environ.keys() & parent.keys()
-        assert (environ["CLAUDE_CODE_MAX_OUTPUT_TOKENS"], environ["MINE"]) == ("9000", "a 'b' $c\n")
+        assert not environ.keys() & {*parent, "PARENTS"}
+        assert environ["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] == "9000"
+
+
+def test_a_shells_variables_reach_the_hub_as_they_are_and_leave_no_file(machine):
+    machine.ccs("hub", "up", env={"MINE": "a 'b' $c\n"})
+    assert psutil.Process(machine.entry("hub")["pid"]).environ()["MINE"] == "a 'b' $c\n"
     assert list(machine.runtime.rglob("launch-*")) == []

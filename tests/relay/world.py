@@ -64,7 +64,7 @@ class World:
         patch(runner, "time", clock)
         patch(letters, "time", clock)
         patch(runner, "sighting", SimpleNamespace(look=self.look))
-        patch(runner, "workers", SimpleNamespace(start=self.start, close=self.close))
+        patch(runner, "workers", SimpleNamespace(start=self.start, close=self.close, environment_of=nothing))
         patch(runner, "checks", SimpleNamespace(run=self.check, end_leftovers=nothing))
         patch(letters, "sending", SimpleNamespace(send=self.send))
         patch(runner, "_await_change", lambda _settings, _entry, seconds: self.pass_time(seconds))
@@ -130,7 +130,7 @@ class World:
         self.point()
         return real(*arguments)
 
-    def start(self, _settings, _ledger, _relay, round):
+    def start(self, _settings, _ledger, _relay, round, _inherited):
         worker = self.workers[round.slug]
         if not worker.alive:
             worker.closed = ""
@@ -146,7 +146,7 @@ class World:
         self.end(worker, "relay")
         self.point()
 
-    def check(self, _relay, round, _is_wanted):
+    def check(self, _relay, round, _environment, _is_wanted):
         worker = self.workers[round.slug]
         passed, version = not worker.broken, worker.version
         self.point()

@@ -369,8 +369,9 @@ def test_a_restore_that_is_killed_half_way_loses_nothing(machine):
         "fatal-tmux", 'case "$*" in *new-session*cc/b*) kill -9 $PPID; exit;; esac; exec tmux "$@"'
     )
     machine.ccs("restore", "--last", "-y", env={"CCS_TMUX_BIN": fatal}, expect=-signal.SIGKILL)
-    machine.ready("a")
-    assert slugs(machine.ccs("restore", "--last", "-y", "--json").json["restored"]) == ["b", "c"]
+    begun = {machine.ready(name.removeprefix("cc/"))["name"] for name in machine.tmux_sessions()}
+    restored = slugs(machine.ccs("restore", "--last", "-y", "--json").json["restored"])
+    assert "b" in restored and {*restored} == ids.keys() - begun
     assert running(machine) == ids
 
 

@@ -9,7 +9,8 @@ from ccs.core import output
 from ccs.core.errors import BUG, CcsError, describe
 from ccs.core.settings import Settings
 from ccs.hub import health, last_tick, sighting
-from ccs.system.claude import transcript
+from ccs.system import environments
+from ccs.system.claude import environment, transcript
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +24,9 @@ class _Hung(BaseException):
 
 def up(*, force: bool, quiet: bool, service: bool) -> int:
     settings = Settings()  # unchecked: a bad line must not stop a rescue
+    if service and not environment.is_in_session():
+        environments.role = environments.SERVICE
+        environments.record_service(settings)
     if not service:
         for complaint in [
             *(f"{problem}; using the default" for problem in settings.problems),

@@ -21,7 +21,7 @@ from ccs.hub.agent.service import (
     try_launcher,
     unseen_settings,
 )
-from ccs.system import launcher, systemd
+from ccs.system import environments, launcher, systemd
 from ccs.system.claude import program, trust
 from ccs.system.tmux import Tmux
 
@@ -90,6 +90,7 @@ def uninstall(settings: Settings) -> list[str]:
         removed = [path for service in services if service for path in _remove(manager, service)]
         files.remove(record_path(settings))
         files.remove(last_tick.path(settings))
+        environments.forget_service(settings)
     return removed
 
 

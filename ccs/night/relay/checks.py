@@ -13,21 +13,25 @@ from ccs.night.relay import workers
 from ccs.night.relay.records import Check, Relay, Round
 from ccs.system import programs
 from ccs.system.claude.environment import LAUNCH_VARIABLE
+from ccs.system.environments import Environment
 
 TAIL_BYTES, TAIL_LINES = 6000, 80
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
-def run(relay: Relay, round: Round, is_wanted: Callable[[], bool]) -> tuple[Check, str]:
+def run(
+    relay: Relay, round: Round, environment: Environment, is_wanted: Callable[[], bool]
+) -> tuple[Check, str]:
     """The result and the end of the output. It is broken off once `is_wanted` says no."""
     end_leftovers(relay)
     at, began = time.time(), time.monotonic()
     env = {"RELAY_NAME": relay.name, "RELAY_ROUND": str(round.number), "RELAY_HANDOFF": round.handoff}
+    script = "\n".join([*environment.shell_lines(), 'exec /bin/sh -c "$0"'])
     try:
         process = subprocess.Popen(
-            ["/bin/sh", "-c", relay.check_command],
+            ["/bin/sh", "-c", script, relay.check_command],
             cwd=relay.path,
-            env={**os.environ, **env, "PWD": relay.path, LAUNCH_VARIABLE: _mark(relay)},
+            env={**environment.variables, **env, "PWD": relay.path, LAUNCH_VARIABLE: _mark(relay)},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

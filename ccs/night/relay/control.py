@@ -11,7 +11,7 @@ from ccs.night.relay import decide, letters, records, sighting, steps, wake
 from ccs.night.relay.decide import Step
 from ccs.night.relay.records import Relay, Round
 from ccs.sessions import callers
-from ccs.sessions.places import trusting
+from ccs.sessions.places import trusting, turns
 
 PATIENCE = 60
 
@@ -54,7 +54,8 @@ def resume(
     by = callers.identify(settings).name
     with closing(Ledger(settings.state_dir)) as ledger:
         relay, round = _require_unfinished(ledger, name)
-        trusting.ensure(settings, relay.path, trusting=trusted)  # a round may have added project settings
+        with turns.turn(settings):  # a round may have added project settings
+            trusting.ensure(settings, relay.path, trusting=trusted)
         seen, _ = sighting.look(settings, ledger, relay, round)
         with ledger:
             relay, round = _require_unfinished(ledger, name)

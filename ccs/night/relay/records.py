@@ -116,7 +116,7 @@ def relay_of(ledger: Ledger, slug: str) -> str:
 
 
 def store(ledger: Ledger, relay: Relay, *changed: Round) -> None:
-    encoded = {"options": quick_json.dumps(vars(relay.options)), "labels": quick_json.dumps(relay.labels)}
+    encoded = {"options": relay.options.as_json(), "labels": quick_json.dumps(relay.labels)}
     with ledger:
         ledger.put("relays", vars(relay) | encoded)
         for one in changed:
@@ -141,7 +141,7 @@ def needed_folders(settings: Settings, ledger: Ledger) -> dict[str, str]:
 
 
 def _relay(row: dict[str, Any]) -> Relay:
-    row.update(options=Options(**quick_json.loads(row["options"])), labels=quick_json.loads(row["labels"]))
+    row.update(options=Options.from_json(row["options"]), labels=quick_json.loads(row["labels"]))
     return Relay(**row)
 
 

@@ -1,7 +1,7 @@
 """The relay's job: look, decide, write, act, until there is nothing to do but wait."""
 
-import os
 import time
+from collections.abc import Mapping
 from contextlib import closing, suppress
 
 from ccs.core import clock, logs
@@ -14,9 +14,10 @@ from ccs.night.relay import checks, decide, letters, records, sighting, steps, w
 from ccs.night.relay.decide import Step
 from ccs.night.relay.records import Relay, Round
 from ccs.sessions.places.trusting import Untrusted
-from ccs.system import jobs
+from ccs.system import environments, jobs
 from ccs.system.claude import registry
 from ccs.system.claude.registry import Entry
+from ccs.system.environments import Environment
 from ccs.versions import holds
 
 STAY_FOR = 2  # a longer wait is left to a timer, a hook or the tick
@@ -34,7 +35,6 @@ def run_job(settings: Settings, relay_id: str, is_timer: bool = False) -> None:
         if is_timer:
             wake.relay(settings, relay)
             return
-        os.environ["PATH"] = ":".join(dict.fromkeys(relay.search_path.split(":") + os.get_exec_path()))
         try:
             wait = _advance(settings, ledger, relay)
         except (CcsError, OSError) as error:
@@ -65,6 +65,7 @@ def let_go(settings: Settings, relay: Relay) -> None:
 def _advance(settings: Settings, ledger: Ledger, relay: Relay) -> float:
     """Returns the seconds until it is worth another look."""
     began, has_news = time.monotonic(), False
+    inherited: Mapping[str, str] = {}  # secrets go from worker to worker, since they are stored nowhere
     while time.monotonic() - began < wake.SHIFT:
         with step_lock(settings, relay):
             if not (found := records.load(ledger, relay.id)):
@@ -74,13 +75,13 @@ def _advance(settings: Settings, ledger: Ledger, relay: Relay) -> float:
             if not _write(settings, ledger, found, step):
                 continue
             if entry and step.action in ("check", "close"):
-                workers.take_environment(entry)
+                inherited = environments.variables_of(entry.pid) or inherited
             has_news |= bool(step.to_commander and relay.commander)
             # Not sooner: a handover should not share the processor with another job's start.
             if has_news and (step.wait > STAY_FOR or step.action in ("check", "settle")):
                 wake.post(settings)
                 has_news = False
-            moved_on = _act(settings, ledger, step)
+            moved_on = _act(settings, ledger, step, inherited)
         if not moved_on and step.wait > STAY_FOR:
             return step.wait
         if not moved_on:
@@ -106,13 +107,13 @@ def _write(settings: Settings, ledger: Ledger, before: tuple[Relay, Round], step
     return True
 
 
-def _act(settings: Settings, ledger: Ledger, step: Step) -> bool:
+def _act(settings: Settings, ledger: Ledger, step: Step, inherited: Mapping[str, str]) -> bool:
     """Returns whether it has changed anything."""
     relay, round = before = step.relay, step.round
     match step.action:
         case "start":
             try:
-                workers.start(settings, ledger, relay, round)
+                workers.start(settings, ledger, relay, round, inherited)
             except LedgerError:
                 raise
             except (CcsError, OSError) as error:
@@ -123,7 +124,7 @@ def _act(settings: Settings, ledger: Ledger, step: Step) -> bool:
         case "deliver":
             return _deliver(settings, ledger, relay, round)
         case "check":
-            _check(settings, ledger, relay, round)
+            _check(settings, ledger, relay, round, workers.environment_of(settings, relay, inherited))
         case "close":
             workers.close(settings, ledger, relay, round)
         case "settle":
@@ -144,12 +145,12 @@ def _deliver(settings: Settings, ledger: Ledger, relay: Relay, round: Round) -> 
     return True
 
 
-def _check(settings: Settings, ledger: Ledger, relay: Relay, round: Round) -> None:
+def _check(settings: Settings, ledger: Ledger, relay: Relay, round: Round, environment: Environment) -> None:
     def unchanged() -> tuple[Relay, Round] | None:
         found = records.load(ledger, relay.id)
         return found if found and found[0].state == records.RUNNING and found[1] == round else None
 
-    check, output = checks.run(relay, round, lambda: bool(unchanged()))
+    check, output = checks.run(relay, round, environment, lambda: bool(unchanged()))
     if found := unchanged():
         _write(settings, ledger, found, decide.after_check(*found, check, output))
 

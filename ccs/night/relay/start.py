@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import time
 from contextlib import closing
 
@@ -20,7 +21,9 @@ from ccs.sessions.catch_up import catch_up
 from ccs.sessions.places import slugs, targets
 from ccs.sessions.places.preparing import prepared
 from ccs.sessions.places.repositories import Repositories
-from ccs.system.claude import environment, program
+from ccs.system import environments, launcher
+from ccs.system.claude import program
+from ccs.system.environments import Environment
 from ccs.system.tmux import Tmux
 
 MAX_NAME = 60  # bytes
@@ -33,11 +36,12 @@ def start(settings: Settings, target: str | None, wanted: Relay, kick: str, *, t
     program.path(settings)
     _refuse_bad_input(wanted)
     location = targets.locate(settings, target, Repositories(settings))
+    environment = _with_ccs_on_path(settings, environments.of_caller(settings))
     relay = wanted.replace(
         id=os.urandom(6).hex(),
         path=location.path,
-        options=claude_args.checked(wanted.options),
-        search_path=environment.without_session().get("PATH", os.defpath),
+        options=claude_args.checked(wanted.options).replace(environment=environment.without_secrets()),
+        search_path=environment.variables["PATH"],
         started_at=time.time(),
     )
     first = Round(relay=relay.id, number=1, slug=f"{relay.name}-1", kick=kick, starts=1, tried_at=time.time())
@@ -47,13 +51,14 @@ def start(settings: Settings, target: str | None, wanted: Relay, kick: str, *, t
         _refuse_used_name(ledger, board, relay)
         relay = relay.replace(commander=relay.commander and _commander(settings, board, relay.commander))
         warnings = preflight.warnings(settings, ledger, board, relay)
+        warnings += filter(None, [environments.revival_warning(settings, relay.options.environment)])
         with prepared(tmux, location, first.slug, command_line.new_session_id(), trusted=trusting):
             with ledger:
                 _refuse_used_name(ledger, board, relay)
                 records.prune(ledger, relay.started_at)
                 event = ("relay-started", f"in {output.tilde(relay.path)}")
                 steps.commit(settings, ledger, Step(relay=relay, round=first, event=event))
-            warnings += _start_first(settings, ledger, relay, first)
+            warnings += _start_first(settings, ledger, relay, first, environment, trusting)
         warnings += preflight.of_worker(settings, ledger, relay, first)
         try:
             runner.keep_up(settings, relay)
@@ -63,10 +68,22 @@ def start(settings: Settings, target: str | None, wanted: Relay, kick: str, *, t
     return warnings
 
 
-def _start_first(settings: Settings, ledger: Ledger, relay: Relay, first: Round) -> list[str]:
+def _with_ccs_on_path(settings: Settings, environment: Environment) -> Environment:
+    """ccs may have been run by its path, but a worker calls it by name."""
+    path = environment.variables.get("PATH", os.defpath)
+    if not shutil.which("ccs", path=path):
+        path += f":{os.path.dirname(launcher.ensure(settings))}"
+    return environment.replace(variables={**environment.variables, "PATH": path})
+
+
+def _start_first(
+    settings: Settings, ledger: Ledger, relay: Relay, first: Round, environment: Environment, trusting: bool
+) -> list[str]:
     """A first round that cannot start leaves no relay behind, so the command can be run again."""
     try:
-        workers.start(settings, ledger, relay, first)
+        workers.start(
+            settings, ledger, relay, first, environment.variables, trusting=trusting, is_prepared=True
+        )
     except (CcsError, OSError) as error:
         if isinstance(error, panes.NotReady) and not error.exited:
             return [f"the relay waits for its first worker: {error.message}"]

@@ -1,11 +1,7 @@
 """Starting and closing a round's session. Each looks again under the slug's lock, as a restore does."""
 
-import os
-import shutil
 import signal
-from contextlib import suppress
-
-import psutil
+from collections.abc import Mapping
 
 from ccs.core.ledger import Ledger
 from ccs.core.settings import Settings
@@ -14,20 +10,28 @@ from ccs.night.relay.records import Relay, Round
 from ccs.sessions import board as boards
 from ccs.sessions import command_line, ending, kill, launch
 from ccs.sessions.catch_up import catch_up
-from ccs.sessions.places import trusting
 from ccs.sessions.records import Saved
 from ccs.sessions.restore import resume
-from ccs.system import launcher, process_trees
-from ccs.system.claude import environment
-from ccs.system.claude.registry import Entry
+from ccs.system import environments, process_trees
+from ccs.system.environments import Environment
 from ccs.system.tmux import Tmux
 
 
-def start(settings: Settings, ledger: Ledger, relay: Relay, round: Round) -> None:
-    """With the kick if no conversation holds it, and otherwise by resuming that conversation."""
+def start(
+    settings: Settings,
+    ledger: Ledger,
+    relay: Relay,
+    round: Round,
+    inherited: Mapping[str, str],
+    *,
+    trusting: bool = False,
+    is_prepared: bool = False,
+) -> None:
+    """With the kick if no conversation holds it, and otherwise by resuming that conversation.
+
+    `inherited` are the variables of the worker before it, or of `relay start`.
+    """
     tmux = Tmux(settings)
-    if not shutil.which("ccs"):  # it was run by its path, but a worker calls it by name
-        os.environ["PATH"] = ":".join([*os.get_exec_path(), os.path.dirname(launcher.ensure(settings))])
     with launch.slug_lock(settings, round.slug):
         board = boards.observe(tmux)
         saved = catch_up(settings, ledger, board).get(round.slug)
@@ -41,12 +45,17 @@ def start(settings: Settings, ledger: Ledger, relay: Relay, round: Round) -> Non
         else:
             saved = _record(relay, round, note).replace(session_id=round.session_id, prompted=True)
         if round.session_id or sighting.transcript_of(settings, relay, saved.session_id):
-            resume.resume_locked(tmux, ledger, board, saved)
+            resume.resume_locked(tmux, ledger, board, saved, own_variables=inherited)
             return
-        trusting.ensure(settings, relay.path)
-        stopped = board.sessions.get(round.slug)
-        begun = launch.begin(tmux, ledger, _record(relay, round, note), prompt=round.kick, stopped=stopped)
-        launch.finish(tmux, ledger, *begun)
+        request = launch.Request(
+            wanted=_record(relay, round, note),
+            environment=environment_of(settings, relay, inherited),
+            prompt=round.kick,
+            trusting=trusting,
+            is_prepared=is_prepared,
+            stopped=board.sessions.get(round.slug),
+        )
+        launch.start(tmux, ledger, request)
 
 
 def close(settings: Settings, ledger: Ledger, relay: Relay, round: Round) -> None:
@@ -63,13 +72,11 @@ def close(settings: Settings, ledger: Ledger, relay: Relay, round: Round) -> Non
             kill.record_closed(ledger, round.slug, sighting.CLOSED_BY_RELAY)
 
 
-def take_environment(worker: Entry) -> None:
-    """For the check and the next worker: a tick may have started this job, with an environment of its own."""
-    with suppress(psutil.Error, OSError):
-        theirs = psutil.Process(worker.pid).environ()
-        if environment.LAUNCH_VARIABLE in theirs:
-            os.environ.clear()
-            os.environ.update(environment.without_session(theirs))
+def environment_of(settings: Settings, relay: Relay, inherited: Mapping[str, str]) -> Environment:
+    """For its workers and its check."""
+    environment = environments.revived(settings, relay.options.environment, inherited)
+    variables = {**environment.variables, "PATH": relay.search_path}
+    return environment.replace(variables=variables)
 
 
 def end_marked(mark: str) -> None:

@@ -29,7 +29,8 @@ def prepared(tmux: Tmux, location: Location, slug: str, session_id: str, *, trus
             _check_out(settings, planned, undo, trusted=trusted)
         elif (checkout := git_files.checkout_around(path)) and checkout.is_linked:
             locks.enter_context(worktrees.lock(settings, checkout.repo))
-        trusting.ensure(settings, path, trusting=trusted)
+        if not trusted:
+            trusting.check(settings, path)
         yield
         undo.pop_all()
 

@@ -1,6 +1,7 @@
 """Starting one saved session again, after every check. Restore, restart, adopt and the night all use it."""
 
 import os
+from collections.abc import Mapping
 
 from ccs.core import output
 from ccs.core.errors import CcsError
@@ -10,17 +11,16 @@ from ccs.sessions import board as boards
 from ccs.sessions import claude_args, command_line, launch, panes, records
 from ccs.sessions.board import Board
 from ccs.sessions.catch_up import catch_up
-from ccs.sessions.panes import Started
-from ccs.sessions.places.preparing import prepared
-from ccs.sessions.places.targets import Location
+from ccs.sessions.launch import Launched
 from ccs.sessions.records import Saved
 from ccs.sessions.restore import setup
+from ccs.system import environments
 from ccs.system.claude import conversation, program, transcript
 from ccs.system.claude.registry import Entry
 from ccs.system.tmux import Tmux
 
 
-def resume(settings: Settings, ledger: Ledger, slug: str, *, prompt: str = "") -> Entry | None:
+def resume(settings: Settings, ledger: Ledger, slug: str) -> Launched | None:
     """Bring back a session that fell, and return once it is ready. Takes the slug's lock.
 
     Returns None, having done nothing, if it is running or was closed on purpose.
@@ -33,15 +33,7 @@ def resume(settings: Settings, ledger: Ledger, slug: str, *, prompt: str = "") -
             raise CcsError(f"there is no record of {slug}; see `ccs restore`", "not-found")
         if saved.closed_for_good or (slug in board.sessions and board.sessions[slug].alive):
             return None
-        return resume_locked(tmux, ledger, board, saved, prompt=prompt)
-
-
-def resume_locked(
-    tmux: Tmux, ledger: Ledger, board: Board, saved: Saved, *, prompt: str = "", trusting: bool = False
-) -> Entry:
-    """The caller holds the slug's lock, took `board` under it, and saw that the session is not alive."""
-    launched, started = begin(tmux, ledger, board, saved, prompt=prompt, trusting=trusting)
-    return finish(tmux, ledger, saved, launched, started)
+        return resume_locked(tmux, ledger, board, saved)
 
 
 def check(settings: Settings, board: Board, saved: Saved, *, ending: Entry | None = None) -> str | None:
@@ -72,37 +64,44 @@ def check(settings: Settings, board: Board, saved: Saved, *, ending: Entry | Non
     return None
 
 
-def begin(
-    tmux: Tmux, ledger: Ledger, board: Board, saved: Saved, *, prompt: str = "", trusting: bool = False
-) -> tuple[Saved, Started]:
+def resume_locked(
+    tmux: Tmux,
+    ledger: Ledger,
+    board: Board,
+    saved: Saved,
+    *,
+    trusting: bool = False,
+    own_variables: Mapping[str, str] = {},
+) -> Launched:
+    """The caller holds the slug's lock, took `board` under it, and saw that the session is not alive.
+
+    `own_variables` are those of its last claude, if the caller has just ended that.
+    """
     settings = tmux.settings
-    program.path(settings)
+    environment = environments.revived(settings, saved.options.environment, own_variables)
+    program.path(settings, environment.variables.get("PATH", ""))
     file = check(settings, board, saved)
     if not file and transcript.find(settings.projects_dir, saved.path, saved.session_id):
         saved = saved.replace(session_id=command_line.new_session_id())  # an empty file keeps its id taken
-    options = setup.options_for(settings, ledger, saved, file) if file else None
-    stopped = board.sessions.get(saved.slug)
-    with prepared(tmux, Location(path=saved.path), saved.slug, saved.session_id, trusted=trusting):
-        return launch.begin(
-            tmux,
-            ledger,
-            saved,
-            resume=bool(file),
-            prompt=prompt,
-            stopped=stopped,
-            options=options,
-            server=board.server,
-        )
-
-
-def finish(
-    tmux: Tmux, ledger: Ledger, before: Saved, launched: Saved, started: Started, timeout: float | None = None
-) -> Entry:
+    request = launch.Request(
+        wanted=saved,
+        environment=environment,
+        options=setup.options_for(settings, ledger, saved, file, environment.variables) if file else None,
+        resume=bool(file),
+        trusting=trusting,
+        stopped=board.sessions.get(saved.slug),
+        event="restored",
+    )
     try:
-        return launch.finish(tmux, ledger, launched, started, resumed=True, timeout=timeout)
+        return launch.start(tmux, ledger, request)
     except panes.NotReady as error:
-        if error.exited:  # it has not been restored, so `--last` must offer it again
-            kept = {key: getattr(before, key) for key in ("outlived", "dismissed", "prompted")}
-            closed = before.closed if before.closed_for_good else ""
-            records.update(ledger, launched.slug, launched.launch, closed=closed, **kept)
+        if error.exited and (failed := records.load(ledger, saved.slug)):  # `--last` must offer it again
+            kept = {key: getattr(saved, key) for key in ("outlived", "dismissed", "prompted")}
+            closed = saved.closed if saved.closed_for_good else ""
+            records.update(ledger, saved.slug, failed.launch, closed=closed, **kept)
         raise
+
+
+def with_callers_environment(saved: Saved) -> Saved:
+    """The record of a session that is to take this shell's environment, as a new one does."""
+    return saved.replace(options=saved.options.replace(environment=None))

@@ -5,6 +5,7 @@ beats the conversation's own, and after `/clear` it knows neither.
 """
 
 import os
+from collections.abc import Mapping
 
 from ccs.core import files
 from ccs.core.ledger import Ledger
@@ -19,14 +20,16 @@ ALIASES = ("fable", "haiku", "opus", "sonnet")
 SKIP, ALLOW_SKIP = "--dangerously-skip-permissions", "--allow-dangerously-skip-permissions"
 
 
-def options_for(settings: Settings, ledger: Ledger, saved: Saved, file: str) -> Options:
+def options_for(
+    settings: Settings, ledger: Ledger, saved: Saved, file: str, variables: Mapping[str, str]
+) -> Options:
     last = conversation.last_setup(file)
     if not (last.permission_mode and last.model) and (earlier := _before_clear(settings, ledger, saved)):
         before = conversation.last_setup(earlier)
         last = (last if last.model or last.model_switched else before).replace(
             permission_mode=last.permission_mode or before.permission_mode
         )
-    return choose(saved.options, last, _default_model())
+    return choose(saved.options, last, _default_model(variables))
 
 
 def choose(launched: Options, last: Setup, default_model: str) -> Options:
@@ -56,8 +59,8 @@ def _before_clear(settings: Settings, ledger: Ledger, saved: Saved) -> str | Non
     return transcript.find(settings.projects_dir, saved.path, earlier) if earlier else None
 
 
-def _default_model() -> str:
-    folder = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
+def _default_model(variables: Mapping[str, str]) -> str:
+    folder = variables.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
     return str(
-        os.environ.get("ANTHROPIC_MODEL") or files.read_state(f"{folder}/settings.json").get("model", "")
+        variables.get("ANTHROPIC_MODEL") or files.read_state(f"{folder}/settings.json").get("model", "")
     )

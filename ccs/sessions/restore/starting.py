@@ -1,7 +1,8 @@
-"""Carrying out a plan: all of a wave are started, and only then waited for."""
+"""Carrying out a plan. The claudes start one by one, and all else about them is done side by side."""
 
-import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
 
 from ccs.core.errors import CcsError, describe
 from ccs.core.ledger import Ledger
@@ -11,15 +12,13 @@ from ccs.sessions import board as boards
 from ccs.sessions import launch, panes
 from ccs.sessions.board import Session
 from ccs.sessions.catch_up import catch_up
-from ccs.sessions.panes import Started
 from ccs.sessions.records import Saved
 from ccs.sessions.restore import resume
 from ccs.sessions.restore.plan import Ready
-from ccs.system import tmux_server
 from ccs.system.claude import program
 from ccs.system.tmux import Tmux
 
-WAVE = 16  # many more claudes starting at once would keep each other from being ready in time
+AT_ONCE = 8  # so that a few that stand at a dialog do not hold up the rest
 
 
 class Attempt(Record):
@@ -28,6 +27,7 @@ class Attempt(Record):
     session_id: str = ""
     failure: str = ""
     alive: Session | None = None  # someone else brought it back first
+    lost_variables: Sequence[str] = ()
 
 
 def start_all(
@@ -36,51 +36,38 @@ def start_all(
     """`report` is called once for each session, as soon as its outcome is known."""
     if ready:
         program.path(settings)
-    tmux, ledger = Tmux(settings), Ledger(settings.state_dir)
-    for first in range(0, len(ready), WAVE):
-        wave = ready[first : first + WAVE]
-        with launch.slug_locks(settings, (one.saved.slug for one in wave)):
-            _start_wave(tmux, ledger, wave, report, trusting)
+    pool = ThreadPoolExecutor(AT_ONCE)
+    try:
+        for done in as_completed([pool.submit(_attempt, settings, one, trusting) for one in ready]):
+            report(done.result())
+    finally:
+        pool.shutdown(cancel_futures=True)  # after Ctrl-C
 
 
-def _start_wave(
-    tmux: Tmux, ledger: Ledger, wave: Sequence[Ready], report: Callable[[Attempt], None], trusting: bool
-) -> None:
-    tmux_server.ensure(tmux)
-    board = boards.observe(tmux)
-    known = catch_up(tmux.settings, ledger, board)
-    begun = []
-    for one in wave:
-        saved, attempt = one.saved, Attempt(slug=one.saved.slug, tmux=one.tmux)
-        session, latest = board.sessions.get(saved.slug), known.get(saved.slug)
-        try:
+def _attempt(settings: Settings, one: Ready, trusting: bool) -> Attempt:
+    tmux, saved, attempt = Tmux(settings), one.saved, Attempt(slug=one.saved.slug, tmux=one.tmux)
+    try:
+        with launch.slug_lock(settings, saved.slug), closing(Ledger(settings.state_dir)) as ledger:
+            board = boards.observe(tmux)
+            session, latest = (
+                board.sessions.get(saved.slug),
+                catch_up(settings, ledger, board).get(saved.slug),
+            )
             if session and session.entry and not session.starting:
-                report(attempt.replace(alive=session))
-            elif (session and session.alive) or _has_changed(saved, latest):
+                return attempt.replace(alive=session)
+            if (session and session.alive) or _has_changed(saved, latest):
                 raise CcsError("another command has started or closed it meanwhile; see `ccs ls`")
-            else:
-                begun.append((saved, *resume.begin(tmux, ledger, board, saved, trusting=trusting)))
-        except (CcsError, OSError) as error:
-            report(attempt.replace(failure=describe(error)))
-    deadline = time.monotonic() + tmux.settings.new_timeout
-    for saved, launched, started in begun:
-        report(_await(tmux, ledger, saved, launched, started, deadline))
+            launched = resume.resume_locked(tmux, ledger, board, saved, trusting=trusting)
+    except (CcsError, OSError) as error:
+        return attempt.replace(failure=describe(error))
+    if launched.entry.status == "waiting":
+        advice = f"it stands at a dialog; see it with `ccs attach {saved.slug}`"
+        screen = panes.last_screen(tmux, launched.pane.pane)
+        return attempt.replace(failure=f"{advice}. Its last screen:\n{screen}")
+    return attempt.replace(
+        tmux=launched.pane.tmux, session_id=launched.entry.session_id, lost_variables=launched.lost_variables
+    )
 
 
 def _has_changed(planned: Saved, latest: Saved | None) -> bool:
     return latest is not None and (latest.launch, latest.closed) != (planned.launch, planned.closed)
-
-
-def _await(
-    tmux: Tmux, ledger: Ledger, saved: Saved, launched: Saved, started: Started, deadline: float
-) -> Attempt:
-    attempt = Attempt(slug=saved.slug, tmux=started.tmux)
-    try:
-        entry = resume.finish(tmux, ledger, saved, launched, started, deadline - time.monotonic())
-        if entry.status != "waiting":
-            return attempt.replace(session_id=entry.session_id)
-    except (CcsError, OSError) as error:
-        if not isinstance(error, panes.NotReady) or error.exited:
-            return attempt.replace(failure=describe(error))
-    advice = f"it stands at a dialog, or is slow to start; see it with `ccs attach {saved.slug}`"
-    return attempt.replace(failure=f"{advice}. Its last screen:\n{panes.last_screen(tmux, started.pane)}")

@@ -19,6 +19,7 @@ SESSION_VARIABLES = frozenset(
         LAUNCH_VARIABLE,
         "AI_AGENT",
         "CLAUDECODE",
+        "CLAUDE_CODE_BRIDGE_SESSION_ID",
         "CLAUDE_CODE_CHILD_NOTES_DIR",
         "CLAUDE_CODE_CHILD_SESSION",
         "CLAUDE_CODE_ENTRYPOINT",
@@ -53,6 +54,11 @@ LOGIN_VARIABLES = (
     "CLAUDE_CODE_USE_FOUNDRY",
     "CLAUDE_CODE_USE_VERTEX",
 )
+
+
+def is_in_session() -> bool:
+    """Whether this process is a hook or a tool of some claude, or a relay's check."""
+    return "CLAUDECODE" in os.environ or LAUNCH_VARIABLE in os.environ
 
 
 def without_session(environ: Mapping[str, str] = os.environ) -> dict[str, str]:

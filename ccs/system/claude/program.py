@@ -37,8 +37,8 @@ class Login(Record):
         return f"{self.logged_in} {self.method} {self.expires_at}"
 
 
-def path(settings: Settings) -> str:
-    return programs.require(settings.claude_bin, INSTALL, essential=True)
+def path(settings: Settings, first_in: str = "") -> str:
+    return programs.require(settings.claude_bin, INSTALL, essential=True, first_in=first_in)
 
 
 def version(settings: Settings) -> str:
