@@ -48,6 +48,9 @@ def totals(relay: Facts) -> str:
 def lists(facts: Facts) -> dict[str, list[Item]]:
     """Those that follow the timeline, by heading."""
     return {
+        "Cut off": [
+            Item(moment(one["at"]), f"{one['slug']} was cut off in a turn") for one in facts["cutOff"]
+        ],
         "Decisions": [*map(_decision, facts["decisions"])],
         "Restarts": [Item(moment(one["at"]), f"{one['slug']} {one['what']}") for one in facts["restarts"]],
         "Alerts": [

@@ -106,7 +106,7 @@ def _needs_login_asked(seen: Sighting, state: HubState) -> bool:
 def _failure(settings: Settings, state: HubState, entry: Entry) -> Failure | None:
     try:
         failure = transcript.last_failure(
-            transcript.expected_path(settings.projects_dir, entry.cwd, entry.session_id)
+            transcript.place_of(settings.projects_dir, entry.cwd, entry.session_id)
         )
     except OSError:
         return None
@@ -125,7 +125,7 @@ def _last_conversation(settings: Settings, state: HubState) -> str:
 
 
 def _mid_turn(settings: Settings, conversation: str) -> bool:
-    path = transcript.expected_path(settings.projects_dir, home(settings), conversation)
+    path = transcript.place_of(settings.projects_dir, home(settings), conversation)
     last = next(transcript.records_backwards(path, "assistant", "user"), None)
     return last is not None and not transcript.ends_turn(last)
 

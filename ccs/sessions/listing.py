@@ -1,10 +1,10 @@
-"""The rows of `ccs ls`: the board, with what the ledger adds. No transcript is opened."""
+"""The rows of `ccs ls`: the board, with what the ledger adds. Only a transcript that grew is opened."""
 
 from __future__ import annotations
 
 from ccs.core.ledger import Ledger, LedgerError
 from ccs.core.record import Record
-from ccs.sessions import board, notes, records, states
+from ccs.sessions import board, last_turn, notes, records, states
 from ccs.sessions.board import Board
 from ccs.sessions.notes import Note
 from ccs.system import git_files
@@ -32,7 +32,10 @@ def take(settings: Settings, ledger: Ledger) -> Listing:
     try:
         # Not all records: after some weeks, hundreds are of sessions that have ended.
         known = {slug: records.load(ledger, slug) for slug in seen.sessions}
-        noted = notes.load_many(ledger, seen.sessions)
+        noted = {
+            slug: last_turn.noted(settings, ledger, seen.sessions[slug].entry, known[slug], note, seen.at)
+            for slug, note in notes.load_many(ledger, seen.sessions).items()
+        }
     except LedgerError as error:
         known, noted = {}, {}
         warnings.append(f"labels and failed turns are missing: {error.message}")
@@ -51,6 +54,8 @@ def _row(settings: Settings, session: Session, saved: Saved | None, note: Note, 
     started_at = (
         (entry and entry.started_at) or (saved and saved.started_at) or session.pane.session_created_at
     )
+    has_file = (saved and saved.prompted) or (entry and entry.prompted_at)  # worth searching for
+    locate = transcript.place_of if has_file else transcript.expected_path
     return {
         "slug": session.slug,
         "status": session.status,
@@ -63,6 +68,6 @@ def _row(settings: Settings, session: Session, saved: Saved | None, note: Note, 
         "tmux": session.tmux,
         "labels": saved.labels if saved else {},
         "startedAt": round(started_at * 1000),
-        "transcript": session_id and transcript.expected_path(settings.projects_dir, path, session_id),
+        "transcript": session_id and locate(settings.projects_dir, path, session_id),
         "worktree": git_files.worktree_of(path),
     }

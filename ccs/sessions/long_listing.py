@@ -90,7 +90,7 @@ def _unmanaged_row(settings: Settings, entry: Entry, now: float) -> Row:
         "labels": {},
         "startedAt": round(entry.started_at * 1000),
         "transcript": entry.session_id
-        and transcript.expected_path(settings.projects_dir, entry.cwd, entry.session_id),
+        and transcript.place_of(settings.projects_dir, entry.cwd, entry.session_id),
         "worktree": git_files.worktree_of(entry.cwd),
         "pid": entry.pid,
     }

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ccs.sessions.records import Saved
 
 LOGIN_ERROR, LIMIT_ERROR, OVERFLOW_ERROR = "authentication_failed", "rate_limit", "overflow"
+CUT_OFF = "cut-off"  # in the place of an error: the turn died with its claude
 _FAILURES = {
     LOGIN_ERROR: ("needs-login", "not logged in"),
     LIMIT_ERROR: ("limited", "rate limit"),
@@ -109,8 +110,11 @@ def update(ledger: Ledger, slug: str, **changes: object) -> None:
 
 def enter(ledger: Ledger, note: Note, state: str, reason: str, since: float) -> Note:
     """Store the note in this state. A change is an event, from which a timeline can be drawn."""
-    if state != note.state:
-        ledger.event(note.slug, "state", f"{state}: {reason}" if reason else state, state=state, since=since)
+    if state != note.state or (reason == CUT_OFF) != (note.reason == CUT_OFF):
+        cut = {"cutAt": note.failed_at} if reason == CUT_OFF else {}
+        ledger.event(
+            note.slug, "state", f"{state}: {reason}" if reason else state, state=state, since=since, **cut
+        )
         note = note.replace(state=state, since=since)
     store(ledger, note := note.replace(reason=reason))
     return note

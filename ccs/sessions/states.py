@@ -1,4 +1,4 @@
-"""Each session's state in a word, from the registry and the ledger. No transcript is opened."""
+"""Each session's state in a word, from the registry and the ledger."""
 
 from __future__ import annotations
 
@@ -32,12 +32,15 @@ class State(Record):
 
 def of(settings: Settings, session: Session | None, saved: Saved | None, note: Note, now: float) -> State:
     progress_at = _last_write(settings, session.entry, now) if session and session.entry else 0
-    return judge(settings, session, saved, note, progress_at, now)
+    state = judge(settings, session, saved, note, progress_at, now)
+    return _with_cause(settings, session.entry, state) if session and session.entry else state
 
 
 def of_entry(settings: Settings, entry: Entry, note: Note, now: float) -> State:
     """For a claude that is not in a managed session."""
-    return _running(settings, entry, note, _last_write(settings, entry, now), now)
+    return _with_cause(
+        settings, entry, _running(settings, entry, note, _last_write(settings, entry, now), now)
+    )
 
 
 def judge(
@@ -67,6 +70,8 @@ def _running(settings: Settings, entry: Entry, note: Note, progress_at: float, n
             return State(name="working", since=since)
         reason = f"no progress for over {clock.format_duration(settings.stall_after)}"
         return State(name="stalled", reason=reason, since=moved_at)
+    if note.error == notes.CUT_OFF and note.conversation == entry.session_id and not entry.prompted_at:
+        return State(name="idle", reason=notes.CUT_OFF, since=since)
     if _failure_stands(entry, note):
         return _failed(note, now)
     if entry.status == "shell":
@@ -76,13 +81,23 @@ def _running(settings: Settings, entry: Entry, note: Note, progress_at: float, n
     )
 
 
-def transcript_of(settings: Settings, entry: Entry) -> tuple[str, os.stat_result] | None:
-    path = transcript.expected_path(settings.projects_dir, entry.cwd, entry.session_id)
+def _with_cause(settings: Settings, entry: Entry, state: State) -> State:
+    """A long build writes nothing either, and ccs cannot tell it from a command that hangs."""
+    found = state.name == "stalled" and transcript_of(settings, entry)
+    if found and transcript.is_in_tool(found[0]):
+        return state.replace(
+            reason=f"one tool call has run for over {clock.format_duration(settings.stall_after)}"
+        )
+    return state
+
+
+def transcript_of(
+    settings: Settings, entry: Entry, *, prompted: bool = True
+) -> tuple[str, os.stat_result] | None:
+    """Searching every project is for a conversation that has been prompted, and so must have a file."""
+    locate = transcript.place_of if prompted or entry.prompted_at else transcript.expected_path
     try:
-        # Searching every project is for a conversation that must have a file.
-        if entry.prompted_at and not os.path.exists(path):
-            path = transcript.find(settings.projects_dir, entry.cwd, entry.session_id) or path
-        return path, os.stat(path)
+        return (path := locate(settings.projects_dir, entry.cwd, entry.session_id)), os.stat(path)
     except OSError:
         return None
 
@@ -115,7 +130,7 @@ def _not_ready(settings: Settings, session: Session, saved: Saved | None, now: f
 
 
 def _failure_stands(entry: Entry, note: Note) -> bool:
-    if not note.error or note.conversation != entry.session_id:
+    if note.error in ("", notes.CUT_OFF) or note.conversation != entry.session_id:
         return False
     if note.failed_at < entry.started_at:  # a restart cures anything but a limit
         return note.resets_at > entry.started_at and not entry.prompted_at

@@ -38,10 +38,16 @@ def _left_in_registry(settings: Settings, saved: Saved) -> tuple[str, bool]:
     """
     fields = files.read_state(f"{settings.sessions_dir}/{saved.pid}.json")
     started_at, session_id = fields.get("startedAt"), str(fields.get("sessionId"))
-    if not isinstance(started_at, int) or fields.get("cwd") != saved.path:
+    if not isinstance(started_at, int) or not _is_at_home(str(fields.get("cwd")), saved.path):
         return "", False
     is_ours = -REGISTERS_WITHIN <= started_at / 1000 - saved.started_at <= settings.new_timeout
     return (session_id, "promptedAt" in fields) if is_ours and conversation.is_id(session_id) else ("", False)
+
+
+def _is_at_home(cwd: str, path: str) -> bool:
+    """In the session's folder, or in a worktree that Claude has entered from there."""
+    repo, in_worktree, _ = cwd.partition("/.claude/worktrees/")
+    return cwd == path or bool(in_worktree and f"{path}/".startswith(f"{repo}/"))
 
 
 def _after_clear(settings: Settings, saved: Saved) -> str:

@@ -3,7 +3,7 @@
 from ccs.core.errors import CcsError
 from ccs.talk.messages import Message
 
-EXITS = {"timeout": 20, "needs-input": 21, "stopped": 22, "turn-failed": 23, "unconfirmed": 24}
+EXITS = {"timeout": 20, "needs-input": 21, "stopped": 22, "cut-off": 22, "turn-failed": 23, "unconfirmed": 24}
 
 
 class TalkError(CcsError):
@@ -17,6 +17,12 @@ class TalkError(CcsError):
 def stopped(slug: str) -> TalkError:
     remedy = "" if slug.startswith("%") else f"; bring it back with `ccs restore {slug} --yes`"
     return TalkError("stopped", f"{slug} has stopped{remedy}")
+
+
+def cut_off(slug: str) -> TalkError:
+    back = "" if slug.startswith("%") else f" (if it has stopped, after `ccs restore {slug} --yes`)"
+    problem = f"{slug}'s turn was cut off: its claude ended first"
+    return TalkError("cut-off", f"{problem}. To have it go on, use `ccs send`{back}")
 
 
 def at_dialog(slug: str, waiting_for: str) -> TalkError:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -10,6 +11,7 @@ from ccs.core import files
 from ccs.core.errors import UsageError
 from ccs.core.ledger import KEEP_EVENTS, Ledger
 from ccs.core.settings import Settings
+from ccs.sessions import last_turn
 from ccs.system.claude import steps, transcript
 from ccs.talk import targets, text, turns
 from ccs.talk.targets import Target
@@ -26,7 +28,7 @@ class Replies:
 
     @property
     def text(self) -> str:
-        return "\n\n---\n\n".join(turn.reply for turn in self.turns)
+        return "\n\n---\n\n".join(turn.reply for turn in self.turns if turn.reply)
 
     def within(self, most: int) -> tuple["Replies", int]:
         """Cut down to `most` characters, the oldest first; and how many went. 0 sets no limit."""
@@ -51,14 +53,31 @@ def last_replies(settings: Settings, name: str, count: int, socket: str | None =
             reply, marked = other_agents.reply_on_screen(target.keyboard, request)
             return Replies(target.slug, [Turn("done" if marked else "unknown", reply)], is_capture=True)
         path = targets.transcript_of(settings, target.entry) if target.entry else _left_by(target, ledger)
-    found = []
-    at_work = target.entry is not None and not turns.is_resting(target.entry)
-    for age, turn in enumerate(turns.newest_first(steps.backwards(path)) if path else ()):
-        if turn.reply:
-            found.append(turn if at_work and age == 0 else turn.left())
-        if len(found) == count:
-            break
+        found = [*_newest_first(target, ledger, path, count)] if path else []
     return Replies(target.slug, found[::-1])
+
+
+def _newest_first(target: Target, ledger: Ledger, path: str, count: int) -> Iterator[Turn]:
+    """`count` turns that have a reply; and the last turn, with or without one, if it was cut off."""
+    entry, session_id = target.entry, os.path.basename(path).removesuffix(".jsonl")
+    gone_by, next_at = entry.started_at if entry else time.time(), 0.0
+    at_work = entry is not None and not turns.is_resting(entry)
+    for age, turn in enumerate(turns.newest_first(steps.backwards(path))):
+        if not (turn.over or turn.answered) and last_turn.is_cut_off(
+            target.tmux.settings,
+            ledger,
+            target.slug,
+            session_id,
+            step_at=turn.at,
+            gone_by=gone_by,
+            rested_at=[next_at],
+        ):
+            turn = replace(turn, state="cut-off")
+        next_at = turn.at
+        if turn.reply or (age == 0 and turn.state == "cut-off"):
+            yield turn if at_work and age == 0 else turn.left()
+        if not (count := count - bool(turn.reply)):
+            return
 
 
 def _left_by(target: Target, ledger: Ledger) -> str | None:

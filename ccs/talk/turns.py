@@ -16,7 +16,7 @@ CONFIRMS_IN = 10.0
 ENDS_BEFORE_IDLE = 0.25  # how much older than the idle status the record of the turn's end may be
 OUT_OF_ORDER = 50  # how many steps may be written above their prompt
 
-OVER = ("done", "failed", "interrupted", "stopped")
+OVER = ("done", "failed", "interrupted", "cut-off", "stopped")
 _ENDINGS = {"end": "done", "error": "failed", "interrupted": "interrupted"}
 
 
@@ -53,11 +53,15 @@ class Progress:
     said: Step | None = None  # the last response so far
     reply: str = ""
     ending: Turn | None = None
+    step_at: float = 0  # of the last step that its turn took
+    left_at: float = 0  # of the next prompt, if that is all that shows the turn to be over
 
     def after(self, step: Step) -> "Progress":
         if self.ending:
             return self
-        return self._during_turn(step) if self.begun else self._before_turn(step)
+        progress = self._during_turn(step) if self.begun else self._before_turn(step)
+        is_own = progress.begun and not progress.ending and step.kind in ("prompt", "absorbed", "said", "end")
+        return replace(progress, step_at=max(progress.step_at, step.at)) if is_own else progress
 
     def _before_turn(self, step: Step) -> "Progress":
         if step.kind == "notice" and self.tag in step.text:  # an unknown command, or blocked by a hook
@@ -94,7 +98,7 @@ class Progress:
             return replace(self, ending=Turn(_ENDINGS[step.kind], self.reply, at=step.at))
         # Prompts that were queued together share one turn.
         if step.kind == "prompt" and (self.said or not step.from_queue):
-            return replace(self, ending=self.cut_short())
+            return replace(self, ending=self.cut_short(), left_at=step.at)
         return self
 
     def cut_short(self) -> Turn:
@@ -109,10 +113,11 @@ def of_message(
     """`entry` is that of the claude that got the message, read before the transcript was."""
     ending = progress.ending
     if entry is None:
-        if ending and ending.state != "interrupted":
+        if ending and not (ending.state == "interrupted" and progress.left_at):
             return ending
-        finished = progress.said and progress.said.final
-        return Turn("done" if finished else "stopped", progress.reply)
+        if progress.said and progress.said.final and not progress.delegated:
+            return Turn("done", progress.reply)
+        return Turn("cut-off" if progress.delivery and not progress.is_command else "stopped", progress.reply)
     if ending:
         return ending
     if not progress.delivery:

@@ -10,12 +10,12 @@ from ccs.core.ledger import Ledger
 from ccs.core.settings import Settings
 from ccs.system.claude import steps
 from ccs.system.claude.registry import Entry
-from ccs.talk import errors, messages, targets
+from ccs.talk import errors, messages, targets, turns
 from ccs.talk.errors import TalkError
 from ccs.talk.messages import Message
 from ccs.talk.targets import Target
 from ccs.talk.turns import Turn
-from ccs.talk.watches import MessageWatch, SessionWatch, Watch
+from ccs.talk.watches import NO_TRANSCRIPT, MessageWatch, SessionWatch, Watch
 
 TIMEOUT = 3600
 QUIET_FOR = 30
@@ -41,8 +41,12 @@ class Result:
                 return errors.at_dialog(slug, turn.waiting_for)
             case "stopped":
                 return errors.stopped(slug)
+            case "cut-off":
+                return errors.cut_off(slug)
             case "failed":
                 return TalkError("turn-failed", f"{slug}'s turn failed ({turn.error}): {turn.reply}")
+            case "unconfirmed" if self.message and turn.error == NO_TRANSCRIPT:
+                return errors.unconfirmed(self.message, "the transcript is gone, and its outcome with it")
             case "unconfirmed" if self.message:
                 return errors.unconfirmed(self.message, "it was not seen to arrive")
         return None
@@ -123,7 +127,12 @@ def _of_target(target: Target, ledger: Ledger, quiet_for: float) -> Watch:
         # Once its end has been reported, or a person has said more, the message is history.
         if state in ("working", "needs-input") or not _is_history(target.tmux.settings, message, entry):
             return watch
-    return SessionWatch(target)
+    elif message and entry and turns.is_resting(entry) and not entry.prompted_at and message.kind == "prompt":
+        # Sent to an earlier claude. One that died in its queue has left no open turn in the transcript.
+        watch = MessageWatch(target.tmux.settings, ledger, message)
+        if watch.look().state == "cut-off" and not _is_history(target.tmux.settings, watch.message, entry):
+            return watch
+    return SessionWatch(target, ledger)
 
 
 def _is_history(settings: Settings, message: Message, entry: Entry) -> bool:

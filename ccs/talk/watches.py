@@ -7,6 +7,7 @@ from typing import Protocol
 from ccs.core import clock
 from ccs.core.ledger import Ledger
 from ccs.core.settings import Settings
+from ccs.sessions import last_turn
 from ccs.system.claude import steps
 from ccs.system.claude.registry import Entry
 from ccs.talk import messages, targets, turns
@@ -15,6 +16,7 @@ from ccs.talk.targets import Target
 from ccs.talk.turns import Progress, Turn
 
 WAKES_FOR = 0.3  # even an idle Claude does, now and then
+NO_TRANSCRIPT = "no-transcript"
 
 
 class Watch(Protocol):
@@ -62,6 +64,10 @@ class MessageWatch:
         message, turn = self.message, self._judge()
         if turn.state == "working" and _has_settled(self.entry, message.sent_at):
             turn = self._judge(settled_as=self.entry)
+        if turn.state == "cut-off" and self._was_left():
+            turn = replace(turn, state="interrupted")
+        elif turn.state == "interrupted" and not self._follower.found:
+            turn = Turn("unconfirmed", error=NO_TRANSCRIPT)
         if message.outcome in turns.OVER and turn.state not in ("done", "failed"):
             turn = replace(turn, state=message.outcome)  # an interrupted turn stays so when Claude ends
         if turn.over:
@@ -76,6 +82,19 @@ class MessageWatch:
         settled = _same_status(self.entry, settled_as)
         return turns.of_message(progress, self.entry, self.message.sent_at, now, settled=settled)
 
+    def _was_left(self) -> bool:
+        """Whether its turn was over, without a record of that, before its claude ended."""
+        progress = self.progress
+        return bool(progress.step_at) and not last_turn.is_cut_off(
+            self.settings,
+            self.ledger,
+            self.slug,
+            self._follower.session_id,
+            step_at=progress.step_at,
+            gone_by=time.time(),
+            rested_at=[progress.left_at],
+        )
+
     def _take_steps(self) -> None:
         for step in self._follower.new_steps():
             self.progress = self.progress.after(step)
@@ -88,8 +107,8 @@ class SessionWatch:
 
     message = None
 
-    def __init__(self, target: Target) -> None:
-        self.target, self.slug = target, target.slug
+    def __init__(self, target: Target, ledger: Ledger) -> None:
+        self.target, self.ledger, self.slug = target, ledger, target.slug
         self._since = time.monotonic()
 
     def look(self) -> Turn:
@@ -112,6 +131,9 @@ class SessionWatch:
         # Between queued turns the status is idle for an instant.
         if not _same_status(entry, self.target.refreshed().entry):
             return Turn("working")
+        if path and last_turn.cut_off_at(self.target.tmux.settings, self.ledger, self.slug, entry, path):
+            # Only once it has settled: the prompt that it was resumed with may be on its way.
+            return replace(last or Turn(""), state="cut-off") if settled else Turn("working")
         return turns.of_session(last, entry, time.time(), settled=settled)
 
 

@@ -75,7 +75,7 @@ def test_turns_that_leave_no_record_of_their_end():
     assert turns.of_message(begun, claude("idle", since=50), 99, now=9999, settled=True).state == "working"
     answered = next(turns.newest_first([said("all of it"), Step("prompt")]))
     assert turns.of_session(answered, claude("idle"), now=109, settled=True).state == "done"
-    assert turns.of_message(begun, None, 99, now=100).state == "stopped"
+    assert turns.of_message(begun, None, 99, now=100).state == "cut-off"
     assert begun.after(Step("prompt", "typed after Esc")).ending.state == "interrupted"
     assert begun.after(Step("prompt", "queued with it", from_queue=True)).ending is None
 

@@ -61,13 +61,13 @@ def test_wait_read_and_log(machine):
     assert said == [
         ("a", "from a session", "accepted", "done"),
         ("user", "at length", "accepted", "done"),
-        ("user", "HOLD never", "accepted", "stopped"),
+        ("user", "HOLD never", "accepted", "cut-off"),
         ("user", "too late", "refused", "stopped"),
     ]
     followed = []
     while not followed or followed[-1].get("outcome") != "stopped" or followed[-1]["text"] != "too late":
         followed.append(json.loads(following.stdout.readline()))
-    assert [row["outcome"] for row in followed if row.get("messageId") == "cut"][-1] == "stopped"
+    assert [row["outcome"] for row in followed if row.get("messageId") == "cut"][-1] == "cut-off"
     assert len({json.dumps(row) for row in followed}) == len(followed)
 
 

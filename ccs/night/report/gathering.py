@@ -14,7 +14,9 @@ from ccs.night.relay.records import Relay
 from ccs.night.relay.status import millis
 from ccs.night.report import timeline, tokens
 from ccs.sessions import board as boards
+from ccs.sessions import last_turn
 from ccs.sessions.catch_up import catch_up
+from ccs.sessions.notes import CUT_OFF
 from ccs.system.claude import transcript
 from ccs.system.tmux import Tmux
 
@@ -44,6 +46,7 @@ def gather(settings: Settings, reach: float) -> Row:
             "sessions": _sessions(
                 _changes(settings, ledger, start), alive, [*waiting, *answered], start, end
             ),
+            "cutOff": _cut_off(settings, ledger, watched, start),
             "restarts": _in_order([*_restarts(events), *_hub_restarts(settings, start)]),
             "alerts": [
                 _row(event, kind=event["data"]["kind"], reason=event["data"]["reason"])
@@ -105,9 +108,10 @@ def _changes(settings: Settings, ledger: Ledger, start: float) -> dict[str, list
         own, since, session_id = changes.setdefault(slug, []), data["since"], died_in.pop(slug, None)
         if session_id and data["state"] == "stopped" and own and own[-1][1] == "working":
             since = _last_step(settings, session_id, since)  # a power cut is noticed hours later
-        own.append((since, data["state"]))
-    for note in ledger.run("SELECT slug, state, since FROM notes"):  # older than the oldest event
-        changes.setdefault(note["slug"], [(note["since"], note["state"])])
+        own.append((since, CUT_OFF if "cutAt" in data else data["state"]))
+    for note in ledger.run("SELECT slug, state, reason, since FROM notes"):  # older than the oldest event
+        state = CUT_OFF if note["reason"] == CUT_OFF else note["state"]
+        changes.setdefault(note["slug"], [(note["since"], state)])
     return changes
 
 
@@ -129,6 +133,25 @@ def _session(slug: str, spans: list[timeline.Span]) -> Row:
             {"state": span.state, "from": millis(span.start), "to": millis(span.end)} for span in spans
         ],
     }
+
+
+def _cut_off(settings: Settings, ledger: Ledger, watched: list[watch.Watched], start: float) -> list[Row]:
+    """The turns that died with their claude since `start`, and older ones that no prompt has followed."""
+    found = {(one.slug, one.note.failed_at) for one in watched if one.state.reason == CUT_OFF}
+    for row in ledger.run(
+        "SELECT * FROM events WHERE ts >= ? AND event IN ('state', 'died', 'closed')", start
+    ):
+        slug, data = row["slug"], json.loads(row["data"])
+        if "cutAt" in data:  # the hub's deaths are not events
+            found.add((slug, data["cutAt"]))
+        elif (key := data.get("sessionId")) and (file := transcript.find(settings.projects_dir, "", key)):
+            # By the transcript, since a prompt may have followed before anyone looked.
+            at, commands = transcript.open_turn(file, before=row["ts"])
+            if last_turn.is_cut_off(
+                settings, ledger, slug, key, step_at=at, gone_by=row["ts"], rested_at=commands
+            ):
+                found.add((slug, at))
+    return _in_order([{"at": millis(at), "slug": slug} for slug, at in sorted(found)])
 
 
 def _restarts(events: list[Row]) -> list[Row]:

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from ccs.sessions.notes import CUT_OFF
+
 STATES = ("working", "idle", "waiting", "limited")
 _DRAWN_AS = {
     **dict.fromkeys(("starting", "working"), "working"),
-    **dict.fromkeys(("needs-input", "needs-login", "failed", "stalled"), "waiting"),
+    **dict.fromkeys(("needs-input", "needs-login", "failed", "stalled", CUT_OFF), "waiting"),
     **{state: state for state in ("idle", "limited")},
 }
 # Trouble shows even where it filled only a part of its cell.

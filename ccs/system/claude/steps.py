@@ -22,7 +22,6 @@ Kind = Literal[
     "interrupted",
 ]
 
-_COMMAND = ("<command-name>", "<command-message>")
 _OUTPUT = re.compile(r"<local-command-std(?:out|err)>(.*)</local-command-std", re.S)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
@@ -41,7 +40,8 @@ class Step:
 
 
 def step_of(record: dict[str, Any]) -> Step | None:
-    if record.get("isSidechain"):
+    # On a resume Claude notes the background commands that it lost, and that begins no turn.
+    if record.get("isSidechain") or record.get("queueTranscriptOnly"):
         return None
     at = transcript.seconds_of(record.get("timestamp"))
     match record:
@@ -81,7 +81,7 @@ def size_of(path: str | None) -> int:
 
 
 class Follower:
-    """The steps that a conversation gains after `offset`. Its file need not exist yet."""
+    """The steps that a conversation gains after `offset`. Its file need not exist yet, and may move."""
 
     def __init__(self, projects_dir: str, cwd: str, session_id: str, offset: int = 0) -> None:
         self._conversation = projects_dir, cwd, session_id
@@ -90,12 +90,23 @@ class Follower:
         self._offset = offset
         self._size = -1
 
+    @property
+    def found(self) -> bool:
+        """Whether the file was there at the last look."""
+        return self._path is not None
+
     def new_steps(self) -> Iterator[Step]:
-        self._path = self._path or transcript.find(*self._conversation)
-        size = size_of(self._path)
+        if not (size := size_of(self._path)):  # entering or leaving a worktree renames it
+            self._path = transcript.find(*self._conversation)
+            size = size_of(self._path)
         if not self._path or size in (0, self._size):
             return
-        with open(self._path, "rb") as file:
+        try:
+            file = open(self._path, "rb")  # noqa: SIM115
+        except FileNotFoundError:
+            self._path = None
+            return
+        with file:
             file.seek(min(self._offset, size))
             while line := file.readline(transcript.MAX_LINE):
                 if not line.endswith(b"\n") and len(line) < transcript.MAX_LINE:
@@ -113,10 +124,10 @@ def _from_user(record: dict[str, Any], at: float) -> Step | None:
     if isinstance(origin, dict):
         queued = record.get("promptSource") == "queued"
         return Step("prompt", text, at, by_person=origin.get("kind") == "human", from_queue=queued)
-    return Step("interrupted", at=at) if text.startswith("[Request interrupted by user") else None
+    return Step("interrupted", at=at) if text.startswith(transcript.INTERRUPTED) else None
 
 
 def _from_command(text: str, at: float) -> Step | None:
     if output := _OUTPUT.match(text):
         return Step("output", _COLOUR.sub("", output[1]).strip(), at)
-    return Step("command", text, at) if text.startswith(_COMMAND) else None
+    return Step("command", text, at) if text.startswith(transcript.COMMAND) else None

@@ -17,6 +17,8 @@ BLOCK = 64 * 1024
 MAX_LINE = 16 * 1024 * 1024  # longer lines hold images or tool output, and are passed over
 TAIL = 8 * 1024 * 1024  # how far back a search goes by default
 OVERTAKES_WITHIN = 30  # seconds after its prompt, for a reply that is written above it
+COMMAND = ("<command-name>", "<command-message>")  # how the record of a slash command begins
+INTERRUPTED = "[Request interrupted by user"
 
 _KEEP_ALPHANUMERIC = bytes(byte if bytes([byte]).isalnum() else ord("-") for byte in range(256))
 
@@ -57,11 +59,16 @@ def expected_path(projects_dir: str, cwd: str, session_id: str) -> str:
 
 
 def find(projects_dir: str, cwd: str, session_id: str) -> str | None:
-    """The conversation's file. One that was resumed from another folder keeps its first place."""
+    """The conversation's file. It follows Claude into a worktree, but not when it is resumed elsewhere."""
     if os.path.isfile(path := expected_path(projects_dir, cwd, session_id)):
         return path
     elsewhere = (f"{projects_dir}/{folder}/{session_id}.jsonl" for folder in files.names_in(projects_dir))
     return next(filter(os.path.isfile, elsewhere), None)
+
+
+def place_of(projects_dir: str, cwd: str, session_id: str) -> str:
+    """Where the conversation's file is, or else where its first prompt will put it."""
+    return find(projects_dir, cwd, session_id) or expected_path(projects_dir, cwd, session_id)
 
 
 def lines_backwards(path: str, within: int | None = TAIL) -> Iterator[bytes]:
@@ -154,6 +161,50 @@ def last_failure(path: str) -> Failure | None:
         if record.get("origin") or record.get("isCompactSummary"):
             break
     return None
+
+
+def open_turn(path: str, before: float | None = None) -> tuple[float, list[float]]:
+    """When the last turn took its last step, or 0 if it has ended; and when slash commands came after it."""
+    commands: list[float] = []
+    for record in records_backwards(path, "assistant", "user", "system", within=None if before else TAIL):
+        if before and seconds_of(record.get("timestamp")) > before:
+            continue
+        text = text_of(record) or str(record.get("content", ""))
+        match record:
+            case {"subtype": "turn_duration"}:  # background subagents keep the turn going
+                is_open = bool(record.get("pendingBackgroundAgentCount"))
+            case {"isApiErrorMessage": True}:
+                is_open = False
+            case {"message": {"model": "<synthetic>"}} | {"queueTranscriptOnly": True}:
+                continue  # written on a resume, and answered by nobody
+            case {"type": "assistant"}:
+                is_open = not ends_turn(record)
+            case _ if text.startswith(COMMAND) and not record.get("origin"):
+                commands.append(seconds_of(record.get("timestamp")))
+                continue
+            case {"type": "user"} if text.startswith(INTERRUPTED):
+                is_open = False
+            case {"type": "user"} if record.get("origin") or "toolUseResult" in record:
+                is_open = True
+            case _:
+                continue
+        return seconds_of(record.get("timestamp")) if is_open else 0, commands
+    return 0, commands
+
+
+def is_in_tool(path: str) -> bool:
+    """Whether the last response has called a tool whose result has not come."""
+    answered = set()
+    for record in records_backwards(path, "assistant", "user"):
+        match record:
+            case {"type": "user", "message": {"content": [{"tool_use_id": str(call)}, *_]}}:
+                answered.add(call)
+            case {"type": "assistant", "message": {"content": [*_, {"type": "tool_use", "id": str(call)}]}}:
+                if call not in answered:
+                    return True
+            case _ if record["type"] == "assistant" or record.get("origin"):
+                break
+    return False
 
 
 def seconds_of(timestamp: object) -> float:
