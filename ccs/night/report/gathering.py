@@ -22,6 +22,7 @@ from ccs.system.tmux import Tmux
 
 Row = dict[str, Any]
 
+GOES_ON_WITHIN = 15  # seconds; one that is prompted as it is resumed, as by a relay, waited for nobody
 RESTARTS = {"restored": "resumed", "start-failed": "failed to start"}
 DECISIONS = ("passed-up", "answered", "interrupted", "relay-stopped", "relay-limited", "relay-resumed")
 
@@ -108,6 +109,13 @@ def _changes(settings: Settings, ledger: Ledger, start: float) -> dict[str, list
         own, since, session_id = changes.setdefault(slug, []), data["since"], died_in.pop(slug, None)
         if session_id and data["state"] == "stopped" and own and own[-1][1] == "working":
             since = _last_step(settings, session_id, since)  # a power cut is noticed hours later
+        if (
+            own
+            and own[-1][1] == CUT_OFF
+            and data["state"] == "working"
+            and since - own[-1][0] < GOES_ON_WITHIN
+        ):
+            own[-1] = (own[-1][0], "starting")
         own.append((since, CUT_OFF if "cutAt" in data else data["state"]))
     for note in ledger.run("SELECT slug, state, reason, since FROM notes"):  # older than the oldest event
         state = CUT_OFF if note["reason"] == CUT_OFF else note["state"]
