@@ -35,8 +35,9 @@ def _install_root() -> str:
         f"{os.environ.get('XDG_CONFIG_HOME') or '~/.config'}/ccs/config"
     )
     try:
-        with open(os.path.expanduser(config), "rb", buffering=0) as file:
-            in_config = b"install_root" in file.read(1 << 20).lower()
+        # Without waiting, in case it is a pipe that nobody writes to.
+        with open(os.open(os.path.expanduser(config), os.O_RDONLY | os.O_NONBLOCK), "rb", 0) as file:
+            in_config = b"install_root" in (file.read(1 << 20) or b"").lower()
     except OSError:
         in_config = False
     if not in_config and "CCS_INSTALL_ROOT" not in os.environ:

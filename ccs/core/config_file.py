@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import os
-
 from ccs.core import files
 from ccs.core.errors import UsageError
 from ccs.core.record import Record
 
-MAX_BYTES = 1024 * 1024
+MAX_BYTES = files.MB
 QUOTES = "'\""
 
 
@@ -25,9 +23,7 @@ def full_key(key: str) -> str:
 
 
 def read_text(path: str) -> str:
-    if os.path.isfile(path) and os.path.getsize(path) > MAX_BYTES:
-        raise UsageError(f"{path} is larger than 1 MB, so it cannot be a config file")
-    return (files.read(path) or b"").decode("utf-8-sig", "surrogateescape")
+    return (files.read(path, MAX_BYTES) or b"").decode("utf-8-sig", "surrogateescape")
 
 
 def parse(text: str) -> list[Assignment]:

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import errno
 import os
+import stat
 
 from ccs.core import quick_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, BinaryIO
+
+MB = 1 << 20
+MAX_SETTINGS = 16 * MB  # for one of Claude's settings files
 
 
 def make_folder(path: str) -> str:
@@ -16,13 +21,39 @@ def make_folder(path: str) -> str:
     return path
 
 
-def read(path: str) -> bytes | None:
-    """The file's content, or None if there is no such file."""
+def read(path: str, limit: int | None = None) -> bytes | None:
+    """The file's content, or None if there is no such file. Give a `limit` for one that is not ccs's own.
+
+    A pipe or a device may never end, so it is an OSError, as is a file over the limit. /dev/null is empty.
+    """
     try:
-        with open(path, "rb", buffering=0) as file:
-            return file.readall()
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode) and os.path.samestat(status, os.stat(os.devnull)):
+            return b""
+        _require_regular(path, status)
+        with open(path, "rb") as file:
+            data = file.read() if limit is None else _at_most(file, limit + 1)
     except (FileNotFoundError, NotADirectoryError):
         return None
+    if limit is not None and len(data) > limit:
+        raise OSError(errno.EFBIG, f"larger than {limit // MB} MB", path)
+    return data
+
+
+def _at_most(file: BinaryIO, size: int) -> bytes:
+    """In pieces, because one read would reserve the whole size."""
+    pieces = []
+    while size > 0 and (piece := file.read(min(size, MB))):
+        pieces.append(piece)
+        size -= len(piece)
+    return b"".join(pieces)
+
+
+def _require_regular(path: str, status: os.stat_result) -> None:
+    if stat.S_ISDIR(status.st_mode):
+        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), path)
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(errno.EINVAL, "not a regular file", path)
 
 
 def write(path: str, data: bytes, *, mode: int = 0o600, durable: bool = True) -> None:
@@ -54,6 +85,8 @@ def write_if_changed(path: str, data: bytes, *, mode: int = 0o600) -> bool:
 def rewrite(path: str, data: bytes) -> None:
     """Replace a file that belongs to the user, keeping its mode and any symlink to it."""
     target = os.path.realpath(path)
+    if os.path.exists(target):
+        _require_regular(path, os.stat(target))  # or root would replace /dev/null
     write(target, data, mode=os.stat(target).st_mode & 0o7777 if os.path.exists(target) else 0o600)
 
 

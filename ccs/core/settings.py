@@ -180,7 +180,7 @@ class Settings:
     def _read_file(self) -> dict[str, config_file.Assignment]:
         try:
             assignments = config_file.parse(config_file.read_text(self.config_file))
-        except (OSError, UsageError) as error:
+        except OSError as error:
             self.problems.append(f"cannot read the config file: {describe(error)}")
             return {}
         for assignment in assignments:

@@ -42,7 +42,7 @@ def digests(folder: Path) -> dict[str, dict[str, str]]:
 def _of_settings(path: Path) -> dict[str, str]:
     """Key by key, so that layout and order make no difference."""
     try:
-        values = json.loads((files.read(str(path)) or b"").strip() or b"{}")
+        values = json.loads((files.read(str(path), files.MAX_SETTINGS) or b"").strip() or b"{}")
         return {key: _digest(json.dumps(value, sort_keys=True).encode()) for key, value in values.items()}
     except (OSError, ValueError, AttributeError):
         return {path.name: UNREADABLE}

@@ -34,6 +34,8 @@ RESERVED = (
 RESERVED_LETTERS = "nrcpw"
 SETTINGS, NOTE, NOTE_FILE = "--settings", "--append-system-prompt", "--append-system-prompt-file"
 MODEL, PERMISSION_MODE = "--model", "--permission-mode"
+MAX_BYTES = files.MB
+OF_THIS_PROCESS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
 
 
 class UserFlags(Record):
@@ -108,6 +110,12 @@ def _settings(value: str) -> dict[str, Any]:
 
 
 def _text(flag: str, path: str) -> str:
-    if (data := files.read(path)) is None:
+    if path.startswith(OF_THIS_PROCESS):
+        raise UsageError(f"{flag} {path} cannot be read again at a restore; name a regular file")
+    try:
+        data = files.read(path, MAX_BYTES)
+    except OSError as error:
+        raise UsageError(f"cannot read {flag} {path}: {error.strerror}") from error
+    if data is None:
         raise CcsError(f"cannot read {flag} {path}: there is no such file", "not-found")
     return data.decode("utf-8-sig", "replace")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ccs.core.settings import Settings
 
 ACCEPTED = "hasTrustDialogAccepted"
+MAX_BYTES = 256 * files.MB
 ABANDONED_AFTER = 10  # seconds; about when claude itself gives up on a lock
 
 
@@ -60,7 +61,7 @@ def record(settings: Settings, place: str) -> None:
 
 
 def _read(path: str) -> dict[str, Any]:
-    data = files.read(path)
+    data = files.read(path, MAX_BYTES)
     try:
         config = {} if data is None else json.loads(data)
         if not isinstance(config, dict) or not isinstance(config.get("projects", {}), dict):
