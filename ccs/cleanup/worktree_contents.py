@@ -40,9 +40,11 @@ def observe(settings: Settings, checkout: Checkout, use: FolderUse) -> WorktreeF
 def remove(settings: Settings, checkout: Checkout) -> None:
     """Without --force, so that git has the last word on files that appeared just now."""
     if os.path.lexists(checkout.path):
-        for state, name in _status(Git(settings, checkout.path)):
+        git = Git(settings, checkout.path)
+        tracked = _tracked_folders(git)
+        for state, name in _status(git):
             path = f"{checkout.path}/{name}"
-            if state == UNTRACKED and not _first_loss(checkout.path, state, name):
+            if state == UNTRACKED and not _first_loss(checkout.path, name, tracked):
                 shutil.rmtree(path) if os.path.isdir(path) and not os.path.islink(path) else os.unlink(path)
     Git(settings, checkout.repo).run("worktree", "remove", checkout.path, timeout=CHECKOUT_TIMEOUT)
 
@@ -71,9 +73,10 @@ def _observe(settings: Settings, checkout: Checkout, use: FolderUse) -> Worktree
         raise CcsError("its .git file does not match git's record; try `git worktree repair`")
     git = Git(settings, checkout.path)
     status, (hidden, submodules) = _status(git), _unlisted(git)
+    tracked = _tracked_folders(git) if status else set()
 
     def first_loss(wanted: str) -> str:
-        losses = (_first_loss(checkout.path, state, name) for state, name in status if state == wanted)
+        losses = (_first_loss(checkout.path, name, tracked) for state, name in status if state == wanted)
         return next(filter(None, losses), "")
 
     facts = facts.replace(
@@ -131,12 +134,21 @@ def _unlisted(git: Git) -> tuple[str, bool]:
     return hidden, submodules
 
 
-def _first_loss(top: str, state: str, name: str) -> str:
-    """A file at or under this name that is not part of a cache; empty if there is none."""
+def _tracked_folders(git: Git) -> set[str]:
+    """The folders with a tracked file somewhere below them, relative to the top."""
+    folders: set[str] = set()
+    for name in git.fields("ls-files"):
+        while (name := os.path.dirname(name)) and name not in folders:
+            folders.add(name)
+    return folders
+
+
+def _first_loss(top: str, name: str, tracked: set[str]) -> str:
+    """A file at or under this untracked or ignored name that is in no cache; empty if there is none."""
     parts = name.split("/")
-    around = ("/".join([top, *parts[:depth]]) for depth in range(1, len(parts)))
-    # The folders around an untracked name hold tracked files, so they are no caches, whatever they claim.
-    if state == IGNORED and any(map(_is_cache, around)):
+    around = ("/".join(parts[:depth]) for depth in range(1, len(parts)))
+    # A folder that holds a tracked file is no cache, whatever it claims.
+    if any(_is_cache(f"{top}/{folder}") for folder in around if folder not in tracked):
         return ""
     return next((os.path.relpath(path, top) for path in _files_outside_caches(f"{top}/{name}")), "")
 
