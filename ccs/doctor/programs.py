@@ -23,6 +23,7 @@ def tmux(settings: Settings) -> list[Check]:
     said = result.out.strip().removeprefix("tmux ")
     if _is_older(said, OLDEST_TMUX):
         return [fail("tmux", f"{said} at {tilde(path)} is too old", fix)]
+    Tmux(settings).listing()  # fails if it cannot talk to a running server
     return [ok("tmux", f"{said} at {tilde(path)}")]
 
 

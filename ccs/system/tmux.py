@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 from ccs.core.errors import CcsError
 from ccs.core.record import Record
@@ -23,13 +24,9 @@ _PANE_FIELDS = (
     "pane_id pane_pid pane_dead pane_dead_status pane_dead_time window_activity "
     f"{SLUG_OPTION} {LAUNCH_OPTION}"
 ).split()
-_NO_SERVER = (
-    "no server running",
-    "(No such file or directory)",
-    "(Connection refused)",
-    "server exited",
-    "lost server",
-)
+SERVER_EXITS = 2  # seconds for which a server that is shutting down may still accept, and hang up
+# tmux says these both of a server that has gone and of one that speaks another version's protocol.
+_NO_ANSWER = ("no server running", "error connecting", "server exited", "lost server", "protocol version")
 
 
 class TmuxError(CcsError):
@@ -39,6 +36,10 @@ class TmuxError(CcsError):
 
 class NoServer(TmuxError):
     """There is no server on the socket, or it died during the command."""
+
+
+class _NoAnswer(Exception):
+    """The client failed, which does not say whether there is a server."""
 
 
 class Server(Record):
@@ -80,21 +81,27 @@ class Tmux:
     def run(self, *commands: Sequence[str], input: bytes = b"", cwd: str | None = None) -> str:
         """Run the commands in one call, with nothing else between them."""
         result = self._call(commands, input, cwd)
-        if result.code:
-            raise _error(commands[0][0], result)
-        return result.out
+        if not result.code:
+            return result.out
+        problem = f"tmux {commands[0][0]} failed: {_reason(result)}"
+        if any(sign in result.err for sign in _NO_ANSWER):
+            self.listing()  # which raises if the server lives and still does not answer
+            raise NoServer(problem)
+        raise TmuxError(problem)
 
     def listing(self) -> tuple[Server | None, list[Pane]]:
         """The server and all its panes. Being unable to look is an error, never an empty list."""
-        try:
-            return self._listing()
-        except NoServer:
-            if not tmux_socket.restore_if_deleted(self.settings, self.socket):
-                return None, []
-        try:
-            return self._listing()
-        except NoServer:
-            return None, []
+        deadline = 0.0
+        while True:
+            try:
+                return self._listing()
+            except _NoAnswer as failure:
+                if not self._has_server():
+                    return None, []
+                if deadline and time.monotonic() > deadline:
+                    raise self._unreachable(str(failure)) from None
+            deadline = deadline or time.monotonic() + SERVER_EXITS
+            time.sleep(0.05)
 
     def screen(self, pane: str, *, history: int = 0, styled: bool = False) -> str:
         """What the pane shows, with `history` lines from above; `styled` keeps its escape codes."""
@@ -115,6 +122,27 @@ class Tmux:
     ) -> programs.Result:
         return programs.run(self.argv(*commands), timeout=TIMEOUT, input=input, cwd=cwd)
 
+    def _has_server(self) -> bool:
+        try:
+            return tmux_socket.accepts(self.socket) or tmux_socket.restore_if_lost(self.settings, self.socket)
+        except OSError as error:
+            problem = f"cannot connect to tmux at {self.socket}: {error.strerror or error}"
+            raise TmuxError(f"{problem}; mend that, or set CCS_TMUX_SOCKET to another path") from error
+
+    def _unreachable(self, reason: str) -> TmuxError:
+        problem = f"{self.program} cannot talk to the tmux server that runs at {self.socket} ({reason})"
+        theirs = tmux_socket.server_program(self.settings, self.socket)
+        if theirs and theirs != os.path.realpath(self.program):
+            import shlex
+
+            remedy = f"use the server's own tmux: `ccs config set TMUX_BIN {shlex.quote(theirs)}`"
+        else:
+            remedy = (
+                "if tmux's version has changed, set CCS_TMUX_BIN to one of the server's version, "
+                "or end the server and run `ccs restore --last`"
+            )
+        return TmuxError(f"{problem}; {remedy}")
+
     def _listing(self) -> tuple[Server, list[Pane]]:
         # Names and paths may hold any character, and newer tmux escapes the unprintable ones.
         gap = f"<{os.urandom(4).hex()}>"
@@ -125,14 +153,14 @@ class Tmux:
         server, *values = result.out.split(gap)
         is_empty = server and result.err.strip() in ("no current target", "no sessions")
         if result.code and not is_empty:
-            raise _error("list-panes", result)
+            raise _NoAnswer(_reason(result))
         try:
             pid, started_at = map(int, server.split())
             step = len(_PANE_FIELDS) + 1  # and the line break
             panes = [_pane(values[first : first + step - 1]) for first in range(0, len(values), step)]
         except ValueError:
             if not server:  # a server that is shutting down says nothing
-                raise NoServer("the tmux server is exiting") from None
+                raise _NoAnswer("it says nothing") from None
             raise TmuxError(f"cannot understand tmux's list of panes: {result.out[:200]!r}") from None
         return Server(pid=pid, started_at=started_at), panes
 
@@ -156,7 +184,5 @@ def _pane(values: list[str]) -> Pane:
     )
 
 
-def _error(command: str, result: programs.Result) -> TmuxError:
-    reason = result.err.strip() or f"exit status {result.code}"
-    kind = NoServer if any(sign in reason for sign in _NO_SERVER) else TmuxError
-    return kind(f"tmux {command} failed: {reason}")
+def _reason(result: programs.Result) -> str:
+    return result.err.strip() or f"exit status {result.code}"

@@ -42,10 +42,45 @@ def make_folder(socket: str) -> None:
         raise CcsError(f"{folder} belongs to another user; set CCS_TMUX_SOCKET to a path of your own", "tmux")
 
 
-def restore_if_deleted(settings: Settings, socket: str) -> bool:
-    """Have a living server make its socket again; otherwise a second one would start beside it."""
+def accepts(socket: str) -> bool:
+    """Whether anything listens there. Raises OSError if that cannot be found out."""
+    try:
+        os.stat(socket)  # first, to spare the import
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    from socket import AF_UNIX
+    from socket import socket as Socket
+
+    with Socket(AF_UNIX) as probe:
+        probe.setblocking(False)
+        try:
+            probe.connect(socket)
+        except BlockingIOError:  # its queue is full
+            pass
+        except (FileNotFoundError, ConnectionRefusedError):
+            return False
+    return True
+
+
+def server_program(settings: Settings, socket: str) -> str:
+    """The file that the recorded server was started from; empty if that is unknown."""
+    import psutil
+
     recorded, pid = _recorded_server(settings)
-    if recorded != socket or os.path.exists(socket):
+    try:
+        program = psutil.Process(pid).exe() if recorded == socket else ""
+    except psutil.Error:
+        return ""
+    return program if os.path.isfile(program) else ""
+
+
+def restore_if_lost(settings: Settings, socket: str) -> bool:
+    """Have a living server make its socket again; otherwise a second one would start beside it.
+
+    Nothing accepts there now. Returns whether the recorded server does afterwards.
+    """
+    recorded, pid = _recorded_server(settings)
+    if recorded != socket:
         return False
     import signal
 
@@ -54,9 +89,9 @@ def restore_if_deleted(settings: Settings, socket: str) -> bool:
         os.kill(pid, signal.SIGUSR1)
     except ProcessLookupError:
         return False
-    if not clock.wait_for(lambda: os.path.exists(socket) or not processes.find(pid), 5):
+    if not clock.wait_for(lambda: accepts(socket) or not processes.find(pid), 5):
         raise CcsError(f"the tmux server (pid {pid}) is running, but its socket {socket} is gone", "tmux")
-    return True
+    return accepts(socket)
 
 
 def _record(settings: Settings) -> str:

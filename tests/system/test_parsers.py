@@ -75,7 +75,7 @@ def test_tmux_output_is_understood_or_an_error(pieces, code):
             server, panes = Tmux(Settings({"CCS_TMUX_BIN": "true"}), "/nowhere").listing()
         except TmuxError:
             return
-    assert code == 0 and (server or not panes)
+    assert code == 0 if server else not panes  # nothing listens there, so a failure means no server
 
 
 def test_any_folder_and_name_survive_the_listing(inside):
