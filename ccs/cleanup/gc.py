@@ -16,7 +16,7 @@ from ccs.core.errors import CcsError, describe
 from ccs.core.ledger import Ledger
 from ccs.core.record import Record
 from ccs.core.settings import Settings
-from ccs.sessions import kill, launch, records
+from ccs.sessions import ending, kill, launch, records
 from ccs.sessions.places import scratch, worktrees
 from ccs.sessions.places.repositories import Repositories
 from ccs.sessions.restore import unseen
@@ -94,7 +94,8 @@ class Collector:
             elif session and verdict.remove:
                 if slug not in scene.known:  # its pane is all that makes it restorable
                     records.store(self.ledger, unseen.of_stopped_pane(self.settings, scene.board, session))
-                self.tmux.run(["kill-session", "-t", session.pane.session])
+                if kept := ending.vacate(self.tmux, session):
+                    kill.record_kept(self.ledger, slug, kept)
             return verdict
         finally:
             lock.discard()

@@ -39,7 +39,7 @@ class Scene:
 
     def suppose_ended(self, sessions: Collection[Session]) -> None:
         """For a report: their processes would no longer be in any folder."""
-        roots = [pane.pid for session in sessions for pane in session.panes if not pane.dead]
+        roots = [session.pane.pid for session in sessions if session.pane.pid and not session.pane.dead]
         self._leaving = {process.pid for process in process_trees.family(roots)} if roots else ()
 
     def path_of(self, session: Session) -> str:

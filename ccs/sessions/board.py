@@ -130,6 +130,10 @@ def _nearest_entries(entries: list[Entry], pids: set[int]) -> dict[int, Entry]:
 def _session(slug: str, panes: list[Pane], in_pane: dict[int, Entry]) -> Session:
     pane = max(panes, key=lambda pane: (bool(pane.launch), pane.pid in in_pane))
     entry = None if pane.dead else in_pane.get(pane.pid)
+    if pane.slug and not pane.launch and not entry:
+        pane = pane.replace(
+            pid=0
+        )  # claude's pane has gone, and the user's shell in this one is not for reuse
     ready = entry is not None and bool(entry.status or entry.unreadable)
     # tmux sometimes notices a death late, so ask the system too.
     starting = bool(pane.launch) and not ready and not pane.dead and processes.find(pane.pid) is not None

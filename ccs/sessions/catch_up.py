@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ccs.sessions import records
+from ccs.core import files
+from ccs.sessions import closings, records
 from ccs.sessions.records import Saved
 from ccs.system import tmux_server
 
@@ -28,11 +29,13 @@ def catch_up(
         return records.load_all(ledger) if closed_too else records.load_open(ledger, board.sessions)
 
     epoch = tmux_server.epoch(board.server)
-    known = load()
-    if not changes(known, board, epoch):
+    known, abandoned = load(), closings.abandoned(settings, before=board.at)
+    if not abandoned and not changes(known, board, epoch):
         return known
     with ledger:
-        known = load()
+        reopened = [saved for path in abandoned for saved in closings.settle(ledger, path, board, epoch)]
+        # As they were before being stored, or they would count as newer than the board.
+        known = load() | {saved.slug: saved.replace(changed_at=0) for saved in reopened}
         for saved, event in changes(known, board, epoch):
             before = known.get(saved.slug)
             if event == "died":
@@ -46,6 +49,8 @@ def catch_up(
                 ledger.event(saved.slug, event, saved.closed, sessionId=saved.session_id)
             if saved.slug != settings.hub_slug and not saved.ended_at:
                 records.note_epoch(ledger, epoch)
+    for path in abandoned:
+        files.remove(path)
     return known
 
 
@@ -76,7 +81,7 @@ def _running(
     if saved and (saved.pid, saved.launch, saved.epoch) == (entry.pid, session.pane.launch, epoch):
         if saved.session_id != entry.session_id:
             return saved.replace(session_id=entry.session_id, prompted=False), ""
-        if saved.ended_at and now - saved.ended_at >= ENDING_TAKES:  # whoever was closing it gave up
+        if saved.ended_at and now - saved.ended_at >= ENDING_TAKES:  # whatever was ending it gave up
             return saved.replace(ended_at=0, closed="", outlived=False), ""
         return (saved.replace(prompted=True), "") if prompted and not saved.prompted else None
     if saved and saved.pid and entry.entrypoint.startswith("sdk"):  # a `claude -p` that outlived the session

@@ -9,7 +9,7 @@ from ccs.core.ledger import Ledger
 from ccs.core.record import Record
 from ccs.core.settings import Settings
 from ccs.sessions import board as boards
-from ccs.sessions import ending, launch, records
+from ccs.sessions import closings, ending, launch, records
 from ccs.sessions.board import Board, Session
 from ccs.sessions.catch_up import catch_up
 from ccs.sessions.records import Saved
@@ -30,6 +30,7 @@ class Closed(Record):
     path: str
     own: bool = False  # it is the caller's, and runs until `close_later` is called
     claude: Process | None = None  # or any process of it, by which a job knows that it is still the same
+    whole: bool = False  # with the user's other windows and panes
 
 
 def kill(settings: Settings, names: Sequence[str], labels: Mapping[str, str], *, force: bool) -> list[Closed]:
@@ -42,21 +43,23 @@ def kill(settings: Settings, names: Sequence[str], labels: Mapping[str, str], *,
         if session := board.sessions.get(slug):
             refuse_unless_closable(settings, session, own=session is own, force=force)
     others = [slug for slug in slugs if not (own and slug == own.slug)]
+    whole = _calling_claude(board) is None  # only a person ends a person's windows
     closed = []
     for first in range(0, len(others), AT_ONCE):
-        closed += _close_slugs(tmux, ledger, others[first : first + AT_ONCE], "kill", force=force)
+        closed += _close_slugs(tmux, ledger, others[first : first + AT_ONCE], force=force, whole=whole)
     if own and own.slug in slugs:
         session_id, claude = (own.entry.session_id, own.entry.process) if own.entry else ("", None)
         claude = claude or next(filter(None, (processes.find(pane.pid) for pane in own.panes)), None)
-        closed.append(Closed(slug=own.slug, session_id=session_id, path=own.path, own=True, claude=claude))
+        closed.append(
+            Closed(slug=own.slug, session_id=session_id, path=own.path, own=True, claude=claude, whole=whole)
+        )
     return closed
 
 
 def callers_own(settings: Settings, *, force: bool) -> Closed:
     """What `kill --self` is about to close."""
     board = boards.observe(Tmux(settings))
-    by_pid = {entry.pid: entry for entry in board.entries}
-    entry = next((by_pid[pid] for pid in processes.own_lineage() if pid in by_pid), None)
+    entry = _calling_claude(board)
     if entry is None:
         raise UsageError("--self works only inside a Claude Code session; from outside use `ccs kill <slug>`")
     slug = next((slug for slug, session in board.sessions.items() if session.entry is entry), "")
@@ -71,24 +74,26 @@ def close_later(settings: Settings, own: Closed, kind: str = "kill") -> None:
     if own.claude:
         identity = {"pid": own.claude.pid, "start": own.claude.start, "boot": processes.boot_id()}
         timeout = 2 * settings.new_timeout + 120
-        jobs.start(settings, kind, str(own.claude.pid), {"slug": own.slug, **identity}, timeout=timeout)
-    if own.slug:  # now, in case the power goes first
-        ledger = Ledger(settings.state_dir)
-        catch_up(settings, ledger, boards.observe(Tmux(settings)))
-        record_closed(ledger, own.slug, kind)
+        arguments = {
+            "slug": own.slug,
+            **identity,
+            **({"whole": True} if own.whole and kind == "kill" else {}),
+        }
+        jobs.start(settings, kind, str(own.claude.pid), arguments, timeout=timeout)
 
 
-def run_job(settings: Settings, slug: str, pid: int, start: str, boot: str) -> None:
+def run_job(settings: Settings, slug: str, pid: int, start: str, boot: str, whole: bool = False) -> None:
     if not (claude := after_last_words(settings, pid, start, boot)):
         return
     if not slug:
         ending.end_claude(claude)
         return
-    tmux = Tmux(settings)
+    tmux, ledger = Tmux(settings), Ledger(settings.state_dir)
     with launch.slug_lock(settings, slug):
-        session = boards.observe(tmux).sessions.get(slug)
-        if session and processes.is_alive(claude):
-            close(tmux, Ledger(settings.state_dir), session)
+        board = boards.observe(tmux)
+        catch_up(settings, ledger, board)
+        if (session := board.sessions.get(slug)) and processes.is_alive(claude):
+            _close(tmux, ledger, [session], "kill", whole=whole)
 
 
 def after_last_words(settings: Settings, pid: int, start: str, boot: str) -> Process | None:
@@ -126,24 +131,39 @@ def refuse_unless_closable(
         )
 
 
-def close(tmux: Tmux, ledger: Ledger, session: Session, how: str = "kill") -> Saved | None:
-    """Record the session as closed, then end it. The caller holds the slug's lock."""
-    saved = record_closed(ledger, session.slug, how)
-    ending.end_session(tmux, session)
-    return saved
+def close(tmux: Tmux, ledger: Ledger, session: Session, how: str = "kill") -> None:
+    """End the session's claude and record that; the user's panes stay. The caller holds the slug's lock."""
+    _close(tmux, ledger, [session], how, whole=False)
 
 
-def record_closed(ledger: Ledger, slug: str, how: str) -> Saved | None:
-    """Before any signal, so that the death raises no alert and no restore."""
+def record_closed(ledger: Ledger, slug: str, how: str) -> None:
+    """Record as closed a session that is not running. For a running one there is `closings.Closing`."""
     with ledger:
         saved = records.load(ledger, slug)
         if saved and saved.closed != how:
-            records.store(ledger, saved.replace(closed=how, ended_at=saved.ended_at or time.time()))
+            records.store(ledger, closings.as_closed(saved, how))
             ledger.event(slug, "closed", how, sessionId=saved.session_id)
-    return saved
 
 
-def _close_slugs(tmux: Tmux, ledger: Ledger, slugs: Sequence[str], how: str, *, force: bool) -> list[Closed]:
+def record_kept(ledger: Ledger, slug: str, tmux_name: str) -> None:
+    """Tell the user, through the log, where their windows are."""
+    ledger.event(slug, "windows-kept", f"your other windows are in the tmux session {tmux_name}")
+
+
+def _close(tmux: Tmux, ledger: Ledger, sessions: Sequence[Session], how: str, *, whole: bool) -> None:
+    with ledger:
+        for session in sessions:
+            if not session.alive:
+                record_closed(ledger, session.slug, how)
+    with closings.Closing(tmux.settings, ledger, [one.slug for one in sessions if one.alive], how) as closing:
+        kept = ending.end_sessions(tmux, sessions, whole=whole, on_signal=closing.note_signal)
+    for slug, tmux_name in kept.items():
+        record_kept(ledger, slug, tmux_name)
+
+
+def _close_slugs(
+    tmux: Tmux, ledger: Ledger, slugs: Sequence[str], *, force: bool, whole: bool
+) -> list[Closed]:
     settings = tmux.settings
     with launch.slug_locks(settings, slugs):
         board = boards.observe(tmux)
@@ -155,9 +175,17 @@ def _close_slugs(tmux: Tmux, ledger: Ledger, slugs: Sequence[str], how: str, *, 
             for session in sessions:
                 if session.slug not in known:
                     records.store(ledger, _first_record(settings, board, session))
-            saved = [one for slug in slugs if (one := record_closed(ledger, slug, how))]
-        ending.end_sessions(tmux, sessions)
+            saved = [one for slug in slugs if (one := records.load(ledger, slug))]
+            for slug in slugs:
+                if slug not in board.sessions:
+                    record_closed(ledger, slug, "kill")
+        _close(tmux, ledger, sessions, "kill", whole=whole)
     return [Closed(slug=one.slug, session_id=one.session_id, path=one.path) for one in saved]
+
+
+def _calling_claude(board: Board) -> Entry | None:
+    by_pid = {entry.pid: entry for entry in board.entries}
+    return next((by_pid[pid] for pid in processes.own_lineage() if pid in by_pid), None)
 
 
 def _first_record(settings: Settings, board: Board, session: Session) -> Saved:

@@ -5,7 +5,7 @@ from ccs.core.errors import CcsError
 from ccs.core.ledger import Ledger
 from ccs.core.settings import Settings
 from ccs.sessions import board as boards
-from ccs.sessions import ending, kill, launch, records
+from ccs.sessions import closings, ending, kill, launch, records
 from ccs.sessions.board import Board, Session
 from ccs.sessions.catch_up import catch_up
 from ccs.sessions.kill import Closed
@@ -84,8 +84,8 @@ def _replace(
     own_variables = environments.variables_of(session.entry.pid) if session and session.entry else {}
     try:
         if session and session.alive and (claude := _claude(session)):
-            kill.record_closed(ledger, saved.slug, RESTARTING)
-            ending.end_claude(claude, session.pane.launch)
+            with closings.Closing(settings, ledger, [saved.slug], RESTARTING) as closing:
+                ending.end_claude(claude, session.pane.launch, closing.note_signal)
             pid = session.pane.pid
             clock.wait_for(lambda: not processes.find(pid) or process_trees.is_bare_shell(pid), SHELL_RETURNS)
         board = boards.observe(tmux)

@@ -17,10 +17,11 @@ from ccs.system.processes import Process
 def family(roots: Iterable[int], *launches: str) -> list[Process]:
     """The roots and their descendants, with those that detached but still carry a launch's mark.
 
-    Spared: this process, and any tmux server among them with all that it holds. Jobs have neither
-    the parent nor the mark.
+    Spared: this process, any tmux server among them with all that it holds, and any pane without a
+    root in it, whatever marks it has inherited. Jobs have neither the parent nor the mark.
     """
     children = defaultdict(list)
+    roots = {*roots}
     pending = [*roots]
     servers, marks = set(), {*launches} - {""}
     for process in psutil.process_iter(["ppid", "name"]):
@@ -33,6 +34,10 @@ def family(roots: Iterable[int], *launches: str) -> list[Process]:
     _add_descendants(members, children)
     spared = servers & members | {os.getpid()}
     _add_descendants(spared, children)
+    for pane in (pane for server in servers for pane in children[server]):
+        _add_descendants(inside := {pane}, children)
+        if not inside & roots:
+            spared |= inside
     return [*filter(None, map(processes.find, members - spared))]
 
 

@@ -54,7 +54,7 @@ def test_the_job_is_killed_all_through_a_handover(machine):
     check = "echo >> runs; case $(wc -l < runs) in *1) kill -9 $PPID; exec sleep 777;; *2) exit 1;; esac"
     with never_two_workers(machine):
         scene.start(machine, "--check", check)
-        traps = ["before-paste-buffer", "after-paste-buffer", "before-kill-session", "after-new-session"]
+        traps = ["before-paste-buffer", "after-paste-buffer", "before-kill-pane", "after-new-session"]
         for name in traps:
             (machine.root / name).touch()
         machine.api.release("go")

@@ -88,8 +88,6 @@ def ccs_killed_in_mid_command(campaign):
     time.sleep(campaign.random.uniform(0.05, 0.4))  # the fault's moment, not a wait for anything
     process.kill()
     process.finish(expect=None)
-    if command[0] == "kill":  # it may be on record as closed, and so stay out of `restore --last`
-        campaign.ccs(*command)
 
 
 @fault(5)
