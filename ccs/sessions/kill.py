@@ -9,7 +9,7 @@ from ccs.core.ledger import Ledger
 from ccs.core.record import Record
 from ccs.core.settings import Settings
 from ccs.sessions import board as boards
-from ccs.sessions import closings, ending, launch, records
+from ccs.sessions import callers, closings, ending, launch, records
 from ccs.sessions.board import Board, Session
 from ccs.sessions.catch_up import catch_up
 from ccs.sessions.records import Saved
@@ -43,7 +43,7 @@ def kill(settings: Settings, names: Sequence[str], labels: Mapping[str, str], *,
         if session := board.sessions.get(slug):
             refuse_unless_closable(settings, session, own=session is own, force=force)
     others = [slug for slug in slugs if not (own and slug == own.slug)]
-    whole = _calling_claude(board) is None  # only a person ends a person's windows
+    whole = callers.identify(settings).role is callers.Role.PERSON  # only a person ends a person's windows
     closed = []
     for first in range(0, len(others), AT_ONCE):
         closed += _close_slugs(tmux, ledger, others[first : first + AT_ONCE], force=force, whole=whole)
@@ -59,7 +59,8 @@ def kill(settings: Settings, names: Sequence[str], labels: Mapping[str, str], *,
 def callers_own(settings: Settings, *, force: bool) -> Closed:
     """What `kill --self` is about to close."""
     board = boards.observe(Tmux(settings))
-    entry = _calling_claude(board)
+    by_pid = {entry.pid: entry for entry in board.entries}
+    entry = next((by_pid[pid] for pid in processes.own_lineage() if pid in by_pid), None)
     if entry is None:
         raise UsageError("--self works only inside a Claude Code session; from outside use `ccs kill <slug>`")
     slug = next((slug for slug, session in board.sessions.items() if session.entry is entry), "")
@@ -181,11 +182,6 @@ def _close_slugs(
                     record_closed(ledger, slug, "kill")
         _close(tmux, ledger, sessions, "kill", whole=whole)
     return [Closed(slug=one.slug, session_id=one.session_id, path=one.path) for one in saved]
-
-
-def _calling_claude(board: Board) -> Entry | None:
-    by_pid = {entry.pid: entry for entry in board.entries}
-    return next((by_pid[pid] for pid in processes.own_lineage() if pid in by_pid), None)
 
 
 def _first_record(settings: Settings, board: Board, session: Session) -> Saved:

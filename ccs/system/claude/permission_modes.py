@@ -10,6 +10,7 @@ from typing import Any
 
 import psutil
 
+from ccs.core import files
 from ccs.core.settings import Settings
 from ccs.system.claude import transcript
 from ccs.system.claude.registry import Entry
@@ -32,7 +33,9 @@ def configured(settings: Settings, folder: str) -> str:
     project, user = Path(folder, ".claude"), Path(os.path.dirname(settings.sessions_dir))
     for path in (project / "settings.local.json", project / "settings.json", user / "settings.json"):
         with suppress(OSError, ValueError, KeyError, TypeError):
-            return str(json.loads(path.read_bytes())["permissions"]["defaultMode"])
+            return str(
+                json.loads(files.read(str(path), files.MAX_SETTINGS) or b"")["permissions"]["defaultMode"]
+            )
     return ""
 
 
@@ -50,7 +53,7 @@ def file_rules(settings: Settings, folder: str) -> list[dict[str, Any]]:
     layers = []
     for path in paths:
         with suppress(OSError, ValueError, KeyError, TypeError):
-            layers.append(dict(json.loads(path.read_bytes())["permissions"]))
+            layers.append(dict(json.loads(files.read(str(path), files.MAX_SETTINGS) or b"")["permissions"]))
     return layers
 
 
