@@ -47,11 +47,13 @@ class Ledger:
             raise self._explain(error) from error
 
     def put(self, table: str, row: Mapping[str, object]) -> None:
-        """Insert the row, or update the one with the same key, leaving its other columns alone."""
+        """Insert the row, or update the one with the same primary key, leaving its other columns alone."""
+        # SQLite 3.34 has to be told which conflict is meant.
+        key = ", ".join(column["name"] for column in self.run(f"PRAGMA table_info({table})") if column["pk"])
         updates = ", ".join(f"{column} = excluded.{column}" for column in row)
         self.run(
             f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))}) "
-            f"ON CONFLICT DO UPDATE SET {updates}",
+            f"ON CONFLICT ({key}) DO UPDATE SET {updates}",
             *row.values(),
         )
 

@@ -90,6 +90,8 @@ class Host:
             "TMUX_TMPDIR": str(self.root / "tmux"),
             "XDG_RUNTIME_DIR": str(self.runtime),
         }
+        if "LD_LIBRARY_PATH" in os.environ:  # the run is on the old SQLite
+            self.env["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
         self.has_systemd = False
         self._children = []
         self._boot()
@@ -249,7 +251,7 @@ class Host:
         group = Path(f"/sys/fs/cgroup/{uuid.uuid4().hex[:8]}/user.slice/user-0.slice/user@0.service")
         group.mkdir(parents=True)
         (self.root / "run/systemd/system").mkdir(parents=True, exist_ok=True)
-        kept = ("HOME", "USER", "LOGNAME", "SHELL", "XDG_RUNTIME_DIR")
+        kept = ("HOME", "USER", "LOGNAME", "SHELL", "XDG_RUNTIME_DIR", "LD_LIBRARY_PATH")
         bare = {key: None for key in self.env if key not in kept} | {"PATH": "/usr/local/bin:/usr/bin:/bin"}
         start = 'echo 0 >"$0/cgroup.procs" && cd / && exec /lib/systemd/systemd --user --log-target=console'
         with (self.root / "systemd.log").open("a") as log:

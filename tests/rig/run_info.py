@@ -18,7 +18,11 @@ class Rig:
     claude: Path
     old_claude: Path
     tmux: Path
+    release: Path  # `history.bundle`, which ends at the released commit, and the `wheels` that it needs
+    old_sqlite: Path  # a folder with SQLite 3.34, for LD_LIBRARY_PATH
     no_namespaces: str  # the reason, or ""
+    no_release: str
+    no_old_sqlite: str
     no_systemd: str
 
 

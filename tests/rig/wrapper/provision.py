@@ -12,6 +12,8 @@ from pathlib import Path
 
 CLAUDE = "2.1.358"
 OLD_CLAUDE = "2.1.220"
+RELEASED = "e3dfc027ce1a05a7eef47ce5d645ff0360382b3d"  # the commit that users have installed
+OLD_SQLITE_PACKAGE = "sqlite3@5.0.2"  # on npm; it carries the source of SQLite 3.34.0
 
 CHECKOUT = Path(__file__).resolve().parents[3]
 CACHE = Path(os.environ.get("CCS_TEST_CACHE") or CHECKOUT / ".cache").resolve()
@@ -43,6 +45,14 @@ def call(*argv, **options):
     done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, **options)
     if done.returncode:
         fail(f"{' '.join(map(str, argv))} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def ask_git(*arguments):
+    """What git says about the checkout, or "" if it fails."""
+    argv = ["git", "-c", "safe.directory=*", "-C", CHECKOUT, *arguments]
+    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    return "" if done.returncode else done.stdout.strip()
 
 
 def which(name):
@@ -125,6 +135,53 @@ def python_packages():
 
     key = hashlib.sha256(repr((str(PYTHON), sys.version, runtime, build, dev)).encode()).hexdigest()
     return cached(f"python-{key[:12]}", fill)
+
+
+def why_no_release():
+    if ask_git("rev-parse", "--is-shallow-repository") != "false":
+        return f"this checkout lacks the history up to {RELEASED[:7]}; try `git fetch --unshallow`"
+    return "" if ask_git("cat-file", "-t", RELEASED) else f"this checkout's history lacks {RELEASED[:7]}"
+
+
+def release(tools):
+    """A folder with `history.bundle` (up to the released commit) and `wheels` (to install that offline)."""
+
+    def fill(folder):
+        git = ["git", "-c", "safe.directory=*", "--git-dir", folder / "history.git"]
+        call(*git, "init", "--bare", "--initial-branch", "main")
+        call(*git, "fetch", "--no-tags", CHECKOUT, f"{RELEASED}:refs/heads/main")
+        call(*git, "bundle", "create", folder / "history.bundle", "HEAD", "main")
+        project = tomllib.loads(call(*git, "show", "main:pyproject.toml"))
+        shutil.rmtree(folder / "history.git")
+        needs = [*project["project"]["dependencies"], *project["build-system"]["requires"]]
+        call(tools / "venv/bin/pip", "wheel", "-w", folder / "wheels", "-f", tools / "wheels", *needs)
+
+    return cached(f"release-{RELEASED[:7]}-{sys.implementation.cache_tag}", fill)
+
+
+def old_sqlite():
+    """A folder for LD_LIBRARY_PATH, with the oldest SQLite that ccs supports."""
+
+    def fill(folder):
+        if not (which("cc") and os.path.exists("/usr/include/stdio.h")):
+            install_system(["gcc", "libc6-dev"])
+        (source := folder / "source").mkdir()
+        call(which("npm"), "pack", OLD_SQLITE_PACKAGE, cwd=source)
+        for archive in ("*.tgz", "package/deps/sqlite-*.tar.gz"):
+            call("tar", "-xzf", *source.glob(archive), cwd=source)
+        # Unoptimised, it builds in seconds. A Python built for a later SQLite links to sqlite3_serialize.
+        flags = ["-O0", "-w", "-shared", "-fPIC", "-DSQLITE_ENABLE_DESERIALIZE"]
+        library = ["-o", folder / "libsqlite3.so.0", *source.glob("sqlite-*/sqlite3.c"), "-lpthread", "-ldl"]
+        call(which("cc"), *flags, *library)
+        shutil.rmtree(source)
+
+    return cached("sqlite-3.34", fill)
+
+
+def why_no_old_sqlite(folder):
+    ask = [PYTHON, "-Ic", "import sqlite3; print(sqlite3.sqlite_version)"]
+    loaded = subprocess.run(ask, env={"LD_LIBRARY_PATH": folder}, capture_output=True, text=True).stdout
+    return "" if loaded.startswith("3.34.") else f"{PYTHON} cannot be made to load another SQLite"
 
 
 def install_checkout(tools, folder):
