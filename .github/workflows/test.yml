@@ -19,7 +19,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0 # the version comes from git
+          fetch-depth: 0 # the version comes from git, and the upgrade tests install an earlier commit
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
