@@ -18,6 +18,12 @@ IDLE_TICK = "import sys\ndef main():\n    sys._xoptions['ccs_ticked'] = True\n  
 
 
 @pytest.fixture
+def machine(make_machine):
+    """With its home in memory, since each install is thousands of files."""
+    return make_machine(own_disk=not RIG.no_namespaces)
+
+
+@pytest.fixture
 def upstream(machine):
     scene.furnish(machine)
     machine.configure(HUB_BACKOFF_MAX=0, AUTO_UPDATE="off")
@@ -69,6 +75,7 @@ def test_the_release_stands_by_for_the_hub_of_the_working_tree(machine, upstream
         assert commit in install.running()
 
     with stage(machine, "while the release rescued that hub from a tick that does nothing"):
+        until(lambda: not scene.job_records(machine), "the jobs to end, since one could rescue the hub too")
         machine.write(install.root / "current/ccs/__main__.py", IDLE_TICK)
         comes_back(machine, "hub")
         until(lambda: RELEASED[:7] in install.current, "the switch back")
@@ -183,7 +190,7 @@ class Night:
         assert outcomes == [(self.worker, "next"), (f"{self.name}-2", "done")]
         assert rounds[0]["sessionId"] == self.rows[self.worker][0]
         assert (self.folder / "checked").read_text().split() == ["1", "2"]
-        scene.hears(self.machine, "hub", f"{self.folder}/handoff")
+        scene.hears(self.machine, "hub", f"round 1 ({self.worker})")
         until(lambda: not any(self.machine.entry(one["slug"]) for one in rounds), "the workers to be closed")
 
     def the_service_is_healthy(self):
