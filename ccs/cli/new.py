@@ -7,7 +7,7 @@ from typer.core import TyperCommand
 
 from ccs.cli import context, launch_options
 from ccs.cli.launch_options import ClaudeArgs, Labels, Model, Name, PermissionMode, Trust
-from ccs.cli.options import Json
+from ccs.cli.options import AttachFiles, Json
 from ccs.core import output
 from ccs.core.errors import UsageError
 from ccs.sessions import new as creating
@@ -61,6 +61,7 @@ def new(
             "--prompt-file", metavar="PATH", help="Read the prompt from a file; - is standard input."
         ),
     ] = None,
+    attach_file: AttachFiles = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, as it does without this.")] = False,
 ) -> None:
     """Start a session in a place, or return the one that is running there.
@@ -76,6 +77,9 @@ def new(
     options = launch_options.options(model, permission_mode, claude_arg, keep_alive=keep_alive)
     labels, session_id = launch_options.labels(label), launch_options.session_id(session_id)
     prompt = prompt if prompt_file is None else prompts.read(prompt_file)
+    if attach_file and not prompt.strip():
+        raise UsageError("--attach-file goes with a prompt; give one after `--` or with --prompt-file")
+    attachments = [*map(prompts.attachment, attach_file or ())]
 
     def start(trusting: bool) -> creating.Outcome:
         return creating.new(
@@ -85,6 +89,7 @@ def new(
             labels=labels,
             options=options,
             prompt=prompt,
+            attachments=attachments,
             session_id=session_id,
             trusting=trusting,
         )

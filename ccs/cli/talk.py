@@ -6,10 +6,11 @@ from typing import Annotated, NoReturn
 import typer
 
 from ccs.cli import context
-from ccs.cli.options import Json
+from ccs.cli.options import AttachFiles, Json
 from ccs.core import clock, output
 from ccs.core.errors import UsageError
 from ccs.core.settings import Settings
+from ccs.sessions import prompts
 from ccs.talk import answer as answering
 from ccs.talk import peek as peeking
 from ccs.talk import read as reading
@@ -38,6 +39,7 @@ def send(
         list[str] | None, typer.Argument(help="The message. Put -- before one that starts with a dash.")
     ] = None,
     file: Annotated[str | None, typer.Option(metavar="PATH|-", help="Take the message from a file.")] = None,
+    attach_file: AttachFiles = None,
     wait: Annotated[bool, typer.Option("--wait", help="Wait for that turn, and print its reply.")] = False,
     timeout: Annotated[
         str | None,
@@ -55,7 +57,7 @@ def send(
     """Give a session a message, and see it arrive.
 
     It queues behind a busy session, and refuses at a dialog or over a half-typed draft.
-    As when typed, @path in the text attaches that file.
+    Nothing in the text attaches a file; --attach-file does.
 
     Exit codes: 20 timed out, 21 needs input, 22 stopped, 23 the turn failed, 24 sent but not confirmed.
     """
@@ -76,6 +78,8 @@ def send(
             command=command,
             socket=socket,
             for_reply=wait,
+            attachments=[*map(prompts.attachment, attach_file or ())],
+            exact=True,
             on_delay=output.hint,
         )
     except TalkError as error:

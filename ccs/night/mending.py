@@ -4,7 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from ccs.core import clock, digests, logs
+from ccs.core import digests, logs
 from ccs.core.errors import CcsError
 from ccs.core.ledger import Ledger
 from ccs.core.settings import Settings
@@ -16,9 +16,9 @@ from ccs.sessions.board import Session
 from ccs.sessions.catch_up import catch_up
 from ccs.sessions.restore import resume
 from ccs.system import processes
-from ccs.system.claude import program, registry
+from ccs.system.claude import program
 from ccs.system.tmux import Tmux
-from ccs.talk import send
+from ccs.talk import answer, send
 
 UNKNOWN = "unknown"
 LIMIT_MENU = "Stop and wait for limit to reset"
@@ -79,7 +79,7 @@ def _nudge(settings: Settings, ledger: Ledger, nudge: nudges.Nudge, session: Ses
     digest = digests.digest(f"{nudge.slug} {nudge.cause}", 12)
     notes.update(ledger, nudge.slug, nudged_at=time.time())
     try:
-        _close_limit_menu(settings, session)
+        _close_limit_menu(settings, ledger, session)
         send.send(settings, nudge.slug, nudge.text, sender="patrol", message_id=f"go-{digest}", timeout=0)
     except CcsError as error:
         logs.fault(settings.state_dir, f"nudge {nudge.slug}", error)
@@ -90,9 +90,10 @@ def _nudge(settings: Settings, ledger: Ledger, nudge: nudges.Nudge, session: Ses
         ledger.event(nudge.slug, "nudged", nudge.why)
 
 
-def _close_limit_menu(settings: Settings, session: Session) -> None:
+def _close_limit_menu(settings: Settings, ledger: Ledger, session: Session) -> None:
     """Escape chooses nothing, and is pressed only at this one menu."""
-    tmux, entry = Tmux(settings), session.entry
-    if entry and entry.status == "waiting" and LIMIT_MENU in tmux.screen(session.pane.id):
-        tmux.run(["send-keys", "-t", session.pane.id, "Escape"])
-        clock.wait_for(lambda: registry.entry(settings.sessions_dir, entry.pid) != entry, 5, 0.05)
+    if session.entry and session.entry.status == "waiting":
+        try:
+            answer.close_menu(settings, ledger, session.slug, LIMIT_MENU)
+        except CcsError as error:  # if the menu is still there, the nudge is refused and tried again
+            logs.fault(settings.state_dir, f"limit menu {session.slug}", error)

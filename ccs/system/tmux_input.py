@@ -11,6 +11,9 @@ from ccs.system.tmux import Tmux, TmuxError
 
 # How long Enter waits for the paste to show, step by step: 8 s, within the deadline of a tmux call.
 _PAUSES = [0.01] * 5 + [0.03] * 10 + [0.1] * 10 + [0.35] * 19
+# The same for two waits in one call, in fewer steps, because tmux takes no command over 16 KB.
+_PAUSES_BEFORE_KEY = [0.02] * 5 + [0.1] * 4 + [0.5] * 5
+_PAUSES_AFTER_KEY = [0.03] * 5 + [0.1] * 8 + [0.5] * 10
 
 
 @dataclass(frozen=True)
@@ -81,10 +84,22 @@ class Keyboard:
 
     def submit(self, buffer: str, *, only_if: str, enter_if: str) -> bool:
         """In one call: paste, wait until `enter_if` holds, press Enter. Returns whether Enter was pressed."""
-        test = f"if-shell -F -t {self.pane} '{enter_if}'"
-        waits = [f"{test} '' 'run-shell -d {pause}'" for pause in _PAUSES]
-        enter = f"{test} {{ {self._keys('Enter')} ; display-message -p entered }}"
-        return "entered" in self._run_if(only_if, " ; ".join([self._paste(buffer), *waits, enter]))
+        enter = self._once(enter_if, _PAUSES, self._enter())
+        return "entered" in self._run_if(only_if, f"{self._paste(buffer)} ; {enter}")
+
+    def submit_after_key(self, buffer: str, key: str, *, only_if: str, key_if: str, enter_if: str) -> bool:
+        """Like `submit`, with one more key between the paste and Enter, pressed once `key_if` holds."""
+        enter = self._once(enter_if, _PAUSES_AFTER_KEY, self._enter())
+        rest = self._once(key_if, _PAUSES_BEFORE_KEY, f"{self._keys(key)} ; {enter}")
+        return "entered" in self._run_if(only_if, f"{self._paste(buffer)} ; {rest}")
+
+    def _once(self, condition: str, pauses: list[float], commands: str) -> str:
+        test = f"if-shell -F -t {self.pane} '{condition}'"
+        waits = [f"{test} '' 'run-shell -d {pause}'" for pause in pauses]
+        return " ; ".join([*waits, f"{test} {{ {commands} }}"])
+
+    def _enter(self) -> str:
+        return f"{self._keys('Enter')} ; display-message -p entered"
 
     def _run_if(self, condition: str, commands: str) -> str:
         takes_input = both("#{==:#{pane_dead},0}", "#{==:#{pane_input_off},0}")

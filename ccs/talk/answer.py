@@ -11,7 +11,7 @@ from ccs.core.errors import CcsError, UsageError
 from ccs.core.ledger import Ledger, LedgerError
 from ccs.core.settings import Settings
 from ccs.system import tmux_input
-from ccs.system.claude import screen, steps
+from ccs.system.claude import prompt_text, screen, steps
 from ccs.system.claude.registry import Entry
 from ccs.system.claude.screen import Dialog, Option
 from ccs.system.tmux import TmuxError
@@ -71,6 +71,25 @@ def answer(
             _record(ledger, target.slug, "answered", f"{given[:300]} (by {sender}) to: {question}", sender)
             opened.await_change()
     return {"slug": target.slug, "answer": given, "dialog": dialog.text}
+
+
+def close_menu(settings: Settings, ledger: Ledger, slug: str, label: str) -> None:
+    """Cancel the open dialog if one of its options has this label. Anything else is left as it is."""
+    target = _claude(settings, ledger, slug)
+    with target.lock():
+        target, _, dialog = peek.settled(target)
+        if not _offers(dialog, label):
+            return
+        opened = _OpenDialog(target)
+        if _offers(opened.dialog, label):
+            opened.give(Choice(None))
+            opened.await_change()
+
+
+def _offers(dialog: Dialog | None, label: str) -> bool:
+    """A question of the model's can have any labels, but always ends in a field for text."""
+    options = dialog.options if dialog else []
+    return any(one.name == label for one in options) and not any(one.takes_text for one in options)
 
 
 def interrupt(settings: Settings, slug: str, *, sender: str) -> dict[str, object]:
@@ -171,14 +190,23 @@ class _OpenDialog:
             dialog = self._after(dialog)
         raise self._changed()
 
-    def _type(self, words: str, before: Dialog) -> Dialog:
+    def _type(self, words: str, dialog: Dialog) -> Dialog:
+        """An answer is a tool's result, where an @ attaches nothing. A pasted image path still would."""
+        first, *others = prompt_text.pastes_without_images(words + (" " if words.endswith("\\") else ""))
+        self._paste(first, dialog)
+        dialog = self._after(dialog)
+        for part in others:
+            self._paste(part, dialog)
+            dialog = self._after(dialog, or_cursor_leaves=(self.seen.view.column, self.seen.view.row))
+        return dialog
+
+    def _paste(self, words: str, before: Dialog) -> None:
         tmux, buffer = self.target.tmux, tmux_input.new_buffer()
-        tmux_input.load(tmux, buffer, words + (" " if words.endswith("\\") else ""))
+        tmux_input.load(tmux, buffer, words)
         try:
             self._when_showing(before, lambda still: self.target.keyboard.paste(buffer, only_if=still))
         finally:
             tmux_input.withdraw(tmux, buffer)
-        return self._after(before)
 
     def _press(self, key: str, dialog: Dialog) -> None:
         self.before_key = dialog
@@ -196,12 +224,18 @@ class _OpenDialog:
         if not clock.wait_for(acted, peek.DRAWN_IN, 0.05):
             raise self._changed()
 
-    def _after(self, before: Dialog) -> Dialog:
+    def _after(self, before: Dialog, or_cursor_leaves: tuple[int, int] | None = None) -> Dialog:
         """The dialog once it has taken a key and is drawn whole again."""
         deadline, last = time.monotonic() + REACTS_IN, None
         while time.monotonic() < deadline:
             dialog = self._look()
-            if dialog and dialog == last and dialog.selected not in (None, before.selected):
+            moved = or_cursor_leaves not in (None, (self.seen.view.column, self.seen.view.row))
+            if (
+                dialog
+                and dialog == last
+                and dialog.selected
+                and (moved or dialog.selected != before.selected)
+            ):
                 return dialog
             last = dialog
             time.sleep(0.05)

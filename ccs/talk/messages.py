@@ -41,10 +41,17 @@ class Message(Record):
     outcome: str = ""  # why it was refused or how its turn ended, once that is known
     trace: Trace = Trace()
     repeated: bool = False  # an earlier call sent it; not stored
+    attachments: tuple[str, ...] = ()  # paths of files; not stored
+    exact: bool = False  # refuse it where its tabs would be lost; not stored
 
     @property
     def tag(self) -> str:
         return f"[ccs {self.id} from {self.sender}]"
+
+    @property
+    def needs_idle(self) -> bool:
+        """Whether it has to begin a turn. One that joins a running turn is only text."""
+        return self.kind == "command" or bool(self.attachments)
 
     @property
     def pasted(self) -> bool:
@@ -83,7 +90,7 @@ def store(ledger: Ledger, message: Message) -> None:
     now = time.time()
     trace = json.dumps({key: value for key, value in vars(message.trace).items() if value})
     row = {**vars(message), "text": message.text[:KEPT_CHARS], "changed_at": now, "trace": trace}
-    del row["repeated"]
+    del row["repeated"], row["attachments"], row["exact"]
     with ledger:
         ledger.put("messages", row)
         # A few at a time, so that a clock that is wrong for a moment cannot wipe the history.

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 
 from ccs.core import clock
@@ -10,7 +10,7 @@ from ccs.core.errors import CcsError, TimedOut, UsageError
 from ccs.core.ledger import Ledger, LedgerError
 from ccs.core.settings import Settings
 from ccs.system import tmux_input
-from ccs.system.claude import screen, steps
+from ccs.system.claude import editor, prompt_text, screen, steps
 from ccs.system.claude.registry import Entry
 from ccs.system.claude.screen import Screen
 from ccs.system.tmux import Tmux, TmuxError
@@ -40,13 +40,19 @@ def send(
     command: bool = False,
     socket: str | None = None,
     for_reply: bool = False,
+    attachments: Sequence[str] = (),
+    exact: bool = False,
     on_delay: Callable[[str], None] = lambda reason: None,
 ) -> Message:
     """Returns once the transcript shows the message. An id that was pasted before is only reported on.
 
     `timeout` bounds the wait for a chance to paste. `for_reply` says that the caller will wait for the turn.
+    With `exact`, a session that would turn the message's tabs into spaces is not sent to.
     """
+    if command and attachments:
+        raise UsageError("--attach-file goes with a message, not with --command")
     message = _compose(slug, body, sender, message_id or messages.new_id(), command)
+    message = message.replace(attachments=tuple(attachments), exact=exact)
     deadline = time.monotonic() + timeout
     with closing(Ledger(settings.state_dir)) as ledger:
         try:
@@ -58,8 +64,9 @@ def send(
         message = message.replace(slug=target.slug)
         if for_reply and targets.is_caller(target):
             raise UsageError(f"{target.slug} cannot wait for its own reply; leave out --wait")
-        if command and not target.is_claude:
-            raise UsageError(f"--command is for Claude, and {target.slug} runs something else")
+        if message.needs_idle and not target.is_claude:
+            option = "--command" if command else "--attach-file"
+            raise UsageError(f"{option} is for Claude, and {target.slug} runs something else")
         try:
             if target.is_claude:
                 return _to_claude(target, ledger, message, deadline, on_delay)
@@ -93,7 +100,7 @@ def _compose(slug: str, body: str, sender: str, message_id: str, command: bool) 
 def _to_claude(
     target: Target, ledger: Ledger, message: Message, deadline: float, on_delay: Callable[[str], None]
 ) -> Message:
-    settings, command = target.tmux.settings, message.kind == "command"
+    settings = target.tmux.settings
     began, blocked_since, told = time.monotonic(), None, False
     if target.pane is None:
         if earlier := _earlier(settings, ledger, message):
@@ -104,7 +111,7 @@ def _to_claude(
         with target.lock():
             if earlier := _earlier(settings, ledger, message):
                 return earlier
-            target, seen = _look(target, command)
+            target, seen = _look(target, message.needs_idle)
             if seen and seen.takes_prompt and (pasted := _paste(target, ledger, message, seen)):
                 try:
                     return _confirm(settings, ledger, *pasted)
@@ -168,7 +175,7 @@ def _obstacle(target: Target, seen: Screen | None) -> TalkError | None:
 
 def _paste(target: Target, ledger: Ledger, message: Message, seen: Screen) -> tuple[Message, bool] | None:
     """The message as recorded, and whether Enter followed it. None if the moment passed with no paste."""
-    tmux, entry, command = target.tmux, target.entry, message.kind == "command"
+    tmux, entry = target.tmux, target.entry
     assert entry
     trace = Trace(
         socket=tmux.socket,
@@ -181,29 +188,74 @@ def _paste(target: Target, ledger: Ledger, message: Message, seen: Screen) -> tu
         offset=steps.size_of(targets.transcript_of(tmux.settings, entry)),
     )
     message = message.replace(trace=trace, sent_at=time.time(), delivery="pasting")
+    words = prompt_text.attaching_only(message.text, message.attachments)
+    by_editor = _goes_by_editor(target, entry, message, words)
+    try:
+        if by_editor:
+            whole = words if message.kind == "command" else f"{message.tag} {words}"
+            pasted = editor.stage(tmux.settings, trace.buffer, f"{whole}\n{screen.LAST_LINE}")
+        else:
+            pasted = _as_pasted(message, words, seen)
+        tmux_input.load(tmux, trace.buffer, pasted)
+        entered = _submit(target, ledger, message, seen, by_editor)
+    finally:
+        unread = by_editor and editor.withdraw(tmux.settings, trace.buffer)
+    if entered is None:
+        return None
+    if not entered and _erase_from_question(target, message):
+        messages.note(ledger, message, delivery="refused")
+        return None
+    if unread and not entered:
+        messages.note(ledger, message, delivery="refused")
+        if trace.buffer in screen.read(target.keyboard.view()).draft:
+            drafts.clear_returned_prompt(target)
+        problem = f"Ctrl-G did not open the editor through which {target.slug} gets tabs and image paths"
+        raise TalkError("needs-input", f"{problem}; see `ccs peek {target.slug}` and Claude's key bindings")
+    return message, entered
+
+
+def _goes_by_editor(target: Target, entry: Entry, message: Message, words: str) -> bool:
+    if prompt_text.survives_paste(f" {words}"):
+        return False
+    if editor.serves(target.tmux.settings, entry.pid):
+        return True
+    if message.exact and "\t" in words:
+        raise CcsError(
+            f"not sent: {target.slug} would get spaces for the message's tabs, because this ccs did not "
+            "start it; restart it with `ccs kill` and `ccs restore`, or give the text with --attach-file",
+            "tabs",
+        )
+    return False
+
+
+def _submit(target: Target, ledger: Ledger, message: Message, seen: Screen, by_editor: bool) -> bool | None:
+    """Paste the message's buffer. Returns whether Enter followed, or None if nothing was pasted."""
+    keyboard, buffer, still = target.keyboard, message.trace.buffer, seen.view.cursor_is_still
     entered = True  # unless tmux says otherwise
-    tmux_input.load(tmux, trace.buffer, _as_pasted(message, seen))
     try:
         messages.store(ledger, message)
         now = target.refreshed().entry
-        if now and now.session_id == entry.session_id and may_paste(now, command=command):
-            shown = screen.HAS_TEXT if command else screen.HAS_MESSAGE
-            entered = target.keyboard.submit(trace.buffer, only_if=seen.view.cursor_is_still, enter_if=shown)
+        if now and now.session_id == message.trace.session_id and may_paste(now, command=message.needs_idle):
+            if by_editor:
+                entered = keyboard.submit_after_key(
+                    buffer, editor.KEY, only_if=still, key_if=screen.HAS_TEXT, enter_if=screen.HAS_LAST_LINE
+                )
+            else:
+                shown = screen.HAS_TEXT if message.kind == "command" else screen.HAS_MESSAGE
+                entered = keyboard.submit(buffer, only_if=still, enter_if=shown)
     except (TmuxError, TimedOut):
         pass  # the buffer and the transcript tell how far it got
     finally:
-        if withdrawn := tmux_input.withdraw(tmux, trace.buffer):
+        if withdrawn := tmux_input.withdraw(target.tmux, buffer):
             messages.note(ledger, message, delivery="refused")
-    if not withdrawn and not entered and (withdrawn := _erase_from_question(target, message)):
-        messages.note(ledger, message, delivery="refused")
-    return None if withdrawn else (message, entered)
+    return None if withdrawn else entered
 
 
-def _as_pasted(message: Message, seen: Screen) -> str:
+def _as_pasted(message: Message, words: str, seen: Screen) -> str:
     """The tag keeps the start from being a command, and the space keeps the end from eating the Enter."""
     if message.kind == "command":
-        return f"{message.text} "
-    tagged = f"{message.tag} {message.text}"
+        return f"{prompt_text.with_images_quoted(words)} "
+    tagged = prompt_text.with_images_quoted(f"{message.tag} {words}")
     fits = screen.folds(tagged) or seen.has_room_for(tagged)  # Enter needs the top of the box in sight
     return f"{tagged} " if fits else f"{tagged}{screen.FOLDING} "
 
@@ -219,7 +271,7 @@ def _erase_from_question(target: Target, message: Message) -> bool:
         return bool((now := selected()) and now.takes_text)
 
     option = selected()
-    if not option or not option.name.startswith((f"[ccs {message.id}", "[Pasted text")):
+    if not option or not option.name.startswith((f"[ccs {message.id}", "[ccs] ccs-", "[Pasted text")):
         return False
     clock.wait_for(lambda: erased() or not target.keyboard.press(*["C-u"] * 20), turns.CONFIRMS_IN, 0.1)
     return erased()

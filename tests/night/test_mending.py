@@ -3,7 +3,9 @@
 import json
 import os
 import signal
+import sqlite3
 import time
+from contextlib import closing
 
 from ccs.core.ledger import Ledger
 from ccs.night.nudges import GO_ON, GRACE, STAGGER
@@ -61,6 +63,21 @@ def test_an_older_claude_is_nudged_past_its_limit_menu(make_machine):
     tick(machine)
     assert len(nudges_sent(machine)) == 1
     until(lambda: rows(machine)["old"]["state"] == "idle", "its turn to end", interval=0.5)
+
+
+def test_the_escape_reaches_the_limit_menu_of_a_pane_in_copy_mode(make_machine):
+    machine = make_machine(claude=RIG.old_claude)
+    machine.write(".cc-hub/paused", "")
+    subscribe(machine)
+    start(machine, "old", "--keep-alive", "--", f"LIMIT {int(time.time()) + 7200}")
+    machine.ready("old", "waiting")
+    until(lambda: events(machine, "old", "alert"), "the alert")
+    machine.tmux("set", "-g", "mode-keys", "vi", ";", "copy-mode", "-t", "=cc/old:")
+
+    with closing(sqlite3.connect(machine.home / ".local/state/ccs/ledger.db")) as ledger, ledger:
+        ledger.execute("UPDATE notes SET resets_at = ?", [time.time() - 600])
+    tick(machine)
+    until(lambda: events(machine, "old", "nudged"), "the nudge", timeout=15)
 
 
 def test_a_new_login_lets_an_unattended_session_go_on(machine, webhook):

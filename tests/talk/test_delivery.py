@@ -52,7 +52,7 @@ def test_any_text_is_a_prompt_and_arrives_whole(either):
         "exit": None,
         "# remember this": None,
         "ends with \\": None,
-        "ask @no": None,
+        "ask @no": "ask \\@no",
         "#{pane_id} $(id) ; kill-server ;": None,
         "⚠️ 👨‍👩‍👧 葛城": None,
         "\n\u200b/exit": "/exit",
@@ -65,7 +65,7 @@ def test_any_text_is_a_prompt_and_arrives_whole(either):
         assert prompts(either, session_id)[-1] == f"{message.tag} {expected or body}"
 
     either.ccs("send", "work", "--wait", "--", "-x", "see", "@notes.txt")
-    assert "the-attached-words" in heard(either)
+    assert "-x see \\@notes.txt" in heard(either) and "the-attached-words" not in heard(either)
 
     japanese = "\n".join(f"{n}行目：吾輩は猫である。名前はまだ無い。" for n in range(1700))
     assert len(japanese.encode()) > 100_000

@@ -16,6 +16,10 @@ HAS_TEXT = both(f"#{{C/r:^{POINTER}{NBSP}}}", f"#{{e|>:#{{cursor_x}},{TEXT_COLUM
 _HAS_LONG_TEXT = both(f"#{{C/r:^{SCROLLED}}}", f"#{{e|>:#{{cursor_x}},{TEXT_COLUMN + 1}}}")
 HAS_MESSAGE = either(f"#{{C/r:^{POINTER}{NBSP}[[]}}", either(HAS_TEXT, _HAS_LONG_TEXT))
 
+# A last line that shows when the editor's text has reached the box. Claude trims it from the prompt.
+LAST_LINE = NBSP * 3
+HAS_LAST_LINE = both(f"#{{C/r:^  {LAST_LINE}}}", f"#{{==:#{{cursor_x}},{TEXT_COLUMN + len(LAST_LINE)}}}")
+
 FOLDING = "\n" * 4  # makes any paste fold
 
 _ESCAPE = re.compile(r"(\x1b\[[\d;:]*m|\x1b\][^\x1b\x07]*(?:\x1b\\|\x07)|[\x0e\x0f])")
