@@ -13,7 +13,7 @@ from ccs.core.record import Record
 from ccs.sessions import claude_args
 from ccs.sessions.records import Options
 from ccs.system import launcher
-from ccs.system.claude import hooks, program
+from ccs.system.claude import editor, hooks, program
 from ccs.system.environments import Environment
 
 TYPE_CHECKING = False
@@ -79,6 +79,7 @@ def _settings_file(settings: Settings, plan: Plan, from_user: list[dict[str, Any
     rules = {"allow": [*options.allow], "ask": [*options.ask], "deny": [*options.deny]}
     ours: dict[str, Any] = {
         "hooks": hooks.as_settings(hook, every_start=plan.slug == settings.hub_slug),
+        "env": editor.variables(settings, from_user),
         "permissions": {kind: listed for kind, listed in rules.items() if listed},
         # The agent view would move the conversation into a daemon, out of tmux's and our sight.
         "disableAgentView": True,

@@ -11,7 +11,7 @@ from ccs.core.errors import CcsError
 from ccs.core.record import Record
 from ccs.sessions import board, command_line
 from ccs.system import processes, tmux_server
-from ccs.system.claude import environment, prompt_text, registry
+from ccs.system.claude import editor, environment, prompt_text, registry
 from ccs.system.tmux import LAUNCH_OPTION, SLUG_OPTION, NoServer, TmuxError
 
 TYPE_CHECKING = False
@@ -160,6 +160,7 @@ def _write_script(settings: Settings, plan: Plan) -> str:
         # `command`, or a name that this shell keeps read-only would end the script.
         *(f"command export {name}={shlex.quote(env[name])} 2>/dev/null" for name in env),
         *plan.environment.shell_lines(),
+        editor.REMEMBER_OWN,
         f"cd -P -- {shlex.quote(plan.path)} || exit 1",
         *([f"command exec 9<>{shlex.quote(plan.held_file)}"] if plan.held_file else []),
         f"exec {shlex.join(command_line.build(settings, plan))}",
