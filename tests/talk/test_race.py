@@ -16,40 +16,42 @@ from ccs.talk import answer, send, wait
 from tests.rig import stays, until
 from tests.talk.seen import prompts, question
 
-REAL_SUBMIT = Keyboard.submit
+REAL_SUBMITS = {name: getattr(Keyboard, name) for name in ("submit", "submit_after_key")}
 NUMBERS = itertools.count()
 
 
-def race(machine, monkeypatch, script, delay):
+def race(machine, monkeypatch, script, delay, *, tabs=False):
     """The dialog is let loose after ccs has read the status: `delay` seconds before its tmux call.
 
     With no delay given it is fully open and tmux's first check is skipped, which is the worst case:
     Claude has given the dialog the keyboard, but has not drawn it yet.
     """
+    method = "submit_after_key" if tabs else "submit"
+    real = REAL_SUBMITS[method]
     gate = f"gate{next(NUMBERS)}"
     machine.api.on(gate, f"HOLD {gate} {script}", times=1)
-    monkeypatch.setattr(Keyboard, "submit", REAL_SUBMIT)
     send.send(machine.settings, "work", gate)
     until(lambda: any(gate in request["text"] for request in machine.api_requests()[-1:]), "the request")
 
-    def submit(self, buffer, *, only_if, enter_if):
+    def submit(self, *arguments, only_if, **conditions):
         machine.api.release(gate)
         if delay is None:
             until(lambda: "❯ 1." in machine.screen("work"), "the dialog")
         time.sleep(1 if delay is None else delay)
-        return REAL_SUBMIT(self, buffer, only_if="1" if delay is None else only_if, enter_if=enter_if)
+        return real(self, *arguments, only_if="1" if delay is None else only_if, **conditions)
 
-    monkeypatch.setattr(Keyboard, "submit", submit)
-    body = f"SAY raced-{next(NUMBERS)}."
+    monkeypatch.setattr(Keyboard, method, submit)
+    body = f"SAY raced-{next(NUMBERS)}." + "\t." * tabs
     try:
         message = send.send(machine.settings, "work", body)
         outcome = message.delivery
     except CcsError as error:
         message, outcome = None, error.code
-    monkeypatch.setattr(Keyboard, "submit", REAL_SUBMIT)
+    monkeypatch.setattr(Keyboard, method, real)
 
     entry = machine.ready("work", "waiting")
     stays(lambda: machine.entry("work")["status"] == "waiting", "the dialog to stay open", 0.3)
+    until(lambda: "answer in a moment" not in machine.screen("work"), "the dialog to take keys")
     answer.answer(machine.settings, "work", "esc", expect=None, sender="user")
     if message:
         assert wait.for_message(machine.settings, message.id, 60).reply == body.removeprefix("SAY ")
@@ -76,6 +78,13 @@ def test_a_dialog_that_opens_during_a_send_is_never_answered(either, monkeypatch
     assert race(either, monkeypatch, question(("Which?", False, "ab")), None) == "needs-input"
     for script, delay in zip(itertools.cycle(["TOOL", "ASK"]), [0, 0.01, 0.02, 0.03, 0.04, 0.06, 0.1, 0.5]):
         assert race(either, monkeypatch, script, delay) in ("queued", "needs-input")
+
+
+def test_a_dialog_that_opens_during_a_send_with_tabs_is_never_answered(direct, monkeypatch):
+    direct.ccs("new", ".")
+    monkeypatch.setattr(send, "REDRAWS_IN", 0.5)
+    for script, delay in [("TOOL", None), ("ASK", None), ("TOOL", 0), ("ASK", 0.02), ("TOOL", 0.04)]:
+        assert race(direct, monkeypatch, script, delay, tabs=True) in ("queued", "needs-input")
 
 
 def test_an_idle_status_is_not_believed_when_a_turn_has_begun_since(inside):
