@@ -59,7 +59,7 @@ def send(
     It queues behind a busy session, and refuses at a dialog or over a half-typed draft.
     Nothing in the text attaches a file; --attach-file does.
 
-    Exit codes: 20 timed out, 21 needs input, 22 stopped, 23 the turn failed, 24 sent but not confirmed.
+    Exit codes: 20 timed out, 21 needs input, 22 stopped or cut off, 23 the turn failed, 24 not confirmed.
     """
     if (text is None) == (file is None):
         raise UsageError("give the message either as an argument or with --file; see `ccs send --help`")
@@ -111,7 +111,7 @@ def wait(
 
     After `ccs send`, that is the turn of that message. Waiting costs no tokens.
 
-    Exit codes: 20 timed out, 21 needs input, 22 stopped, 23 the turn failed, 24 sent but not confirmed.
+    Exit codes: 20 timed out, 21 needs input, 22 stopped or cut off, 23 the turn failed, 24 not confirmed.
     """
     patience, quiet = _seconds("--timeout", timeout), _seconds("--quiet-for", quiet_for)
     settings = context.settings()
@@ -271,7 +271,12 @@ def _hint_cut(cut: int, path: str | None, remedy: str) -> None:
 
 
 def _hint_state(state: str) -> None:
-    notes = {"working": "is not over yet", "interrupted": "was interrupted", "failed": "failed"}
+    notes = {
+        "working": "is not over yet",
+        "interrupted": "was interrupted",
+        "failed": "failed",
+        "cut-off": "was cut off",
+    }
     if state in notes:
         output.hint(f"That turn {notes[state]}.")
 
