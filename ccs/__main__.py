@@ -22,11 +22,10 @@ def main() -> None:
 def _mark_in_use() -> None:
     """No update removes a version while this lock is held, which is until the process ends."""
     import fcntl
+    from contextlib import suppress
 
-    try:
+    with suppress(OSError):  # a file system without locks must not stop a tick
         fcntl.flock(os.open(f"{this_copy.FOLDER}/{this_copy.LAUNCH_FILE}", os.O_RDONLY), fcntl.LOCK_SH)
-    except OSError:  # a file system without locks must not stop a tick
-        pass
 
 
 def _install_root() -> str:

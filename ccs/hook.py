@@ -1,28 +1,25 @@
 """`ccs hook`: Claude reports an event on stdin. Whatever happens, the answer is exit status 0."""
 
-from __future__ import annotations
-
+import json
 import os
 import sys
 import time
 
-from ccs.core import logs, quick_json
-from ccs.core.ledger import Ledger
-from ccs.sessions import notes, records
-from ccs.system.claude.environment import LAUNCH_VARIABLE, SLUG_VARIABLE
+from ccs.claude import hooks, registry
+from ccs.claude.hooks import HookEvent
+from ccs.claude.transcript import LOGIN_ERROR
+from ccs.core import logs
+from ccs.core.settings import Settings
+from ccs.sessions import states
+from ccs.sessions.context import Context
+from ccs.store import events
+from ccs.store import hub as hub_store
+from ccs.store import sessions as records
+from ccs.store.ledger import Ledger
+from ccs.store.sessions import SessionRecord, StatusRecord
+from ccs.system.processes import LAUNCH_VARIABLE, SLUG_VARIABLE
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from ccs.core.settings import Settings
-    from ccs.sessions.notes import Note
-    from ccs.sessions.records import Saved
-
-LEDGER_PATIENCE = 3  # less than the hook's timeout
-GOES_ON = ("clear", "resume")  # reasons for SessionEnd that end a conversation but not the session
-ENDINGS = ("Stop", "StopFailure", "SessionEnd")
-ON_PURPOSE = ("prompt_input_exit", "logout")
+LEDGER_TIMEOUT = 3  # less than the hook's timeout
 FILES_TRAIL = 0.2  # seconds; Claude writes its registry and its transcript after the hook
 
 
@@ -30,107 +27,92 @@ def run(settings: Settings) -> int:
     slug, launch = os.environ.get(SLUG_VARIABLE), os.environ.get(LAUNCH_VARIABLE)
     try:
         if slug and launch:
-            _handle(settings, slug, launch, quick_json.loads(sys.stdin.buffer.read()))
+            event = hooks.parse(json.loads(sys.stdin.buffer.read()))
+            _handle(Context(settings, LEDGER_TIMEOUT), slug, launch, event)
     except Exception as error:
         logs.fault(settings.state_dir, "hook", error)
     return 0
 
 
-def _handle(settings: Settings, slug: str, launch: str, event: dict[str, Any]) -> None:
+def _handle(context: Context, slug: str, launch: str, event: HookEvent) -> None:
+    settings, ledger = context.settings, context.ledger
     if slug == settings.hub_slug:
-        _serve_hub(settings, launch, event)
-    if event["hook_event_name"] == "PreToolUse":
+        _serve_hub(context, launch, event)
+    if event.name == "PreToolUse":
         return
-    ledger = Ledger(settings.state_dir, LEDGER_PATIENCE)
     with ledger:
-        saved = records.load(ledger, slug)
-        if not saved or saved.launch != launch:  # a late word from an earlier claude
+        record = records.load(ledger, slug)
+        if not record or record.launch != launch:  # a late word from an earlier claude
             return
-        _record(ledger, saved, event)
-        needs_patrol = _note(settings, ledger, saved, event)
-    if event["hook_event_name"] in ENDINGS and ledger.run("SELECT 1 FROM relay_work LIMIT 1"):
-        from ccs.night.relay import wake
+        record = _update_record(ledger, record, event)
+        needs_watchdog = _update_status(context, record, event)
+    if event.ends_turn and ledger.has_relay_work():
+        from ccs.relay import schedule
 
-        wake.on_hook(settings, ledger, slug, event["hook_event_name"])
-    if needs_patrol:
-        from ccs.system import jobs
+        schedule.after_turn(context, record)
+    if needs_watchdog:
+        from ccs.runtime import jobs
 
-        jobs.start(settings, "patrol", delay=FILES_TRAIL, timeout=900)
+        jobs.start(settings, jobs.Patrol(), delay=FILES_TRAIL)
 
 
-def _serve_hub(settings: Settings, launch: str, event: dict[str, Any]) -> None:
+def _serve_hub(context: Context, launch: str, event: HookEvent) -> None:
     """What only the hub needs. It comes before the ledger, which may be damaged."""
-    match event["hook_event_name"]:
+    match event.name:
         case "SessionStart":
-            from ccs.hub import guide, state
+            from ccs.supervise.hub import rules
 
-            print(guide.GUIDE, flush=True)
-            state.note_conversation(settings, launch, event["session_id"])
+            print(rules.GUIDE, flush=True)
+            hub_store.note_conversation(context.settings, launch, event.session_id)
         case "PreToolUse":
-            from ccs.hub import approvals
-            from ccs.system.claude import hooks
+            from ccs.supervise.hub import approvals
 
-            if reason := approvals.screen(settings, event):
-                print(quick_json.dumps(hooks.asking(reason)), flush=True)
+            if reason := approvals.screen(context, event):
+                print(json.dumps(hooks.asking(reason)), flush=True)
         case "PermissionRequest":
-            from ccs.hub import approvals
+            from ccs.supervise.hub import approvals
 
-            approvals.note_prompt(settings, launch, event)
-
-
-def _record(ledger: Ledger, saved: Saved, event: dict[str, Any]) -> None:
-    name, session_id = event["hook_event_name"], event["session_id"]
-    is_last_word = name == "SessionEnd" and event.get("reason") not in GOES_ON
-    # `/clear` tells of its conversation at once, `/resume` with the next prompt or at the end.
-    if session_id != saved.session_id and (is_last_word or name in ("SessionStart", "UserPromptSubmit")):
-        ledger.event(saved.slug, "cleared", sessionId=session_id, previousSessionId=saved.session_id)
-        saved = saved.replace(session_id=session_id, prompted=event.get("source") != "clear")
-        records.store(ledger, saved)
-    if name == "UserPromptSubmit" and not saved.prompted:
-        records.store(ledger, saved.replace(prompted=True))
-    elif is_last_word and not saved.ended_at:
-        closed = _how_closed(saved, event)
-        records.store(ledger, saved.replace(ended_at=time.time(), closed=closed))
-        ledger.event(saved.slug, "closed" if closed else "died", closed, sessionId=session_id)
+            approvals.note_prompt(context.settings, launch, event)
 
 
-def _note(settings: Settings, ledger: Ledger, saved: Saved, event: dict[str, Any]) -> bool:
-    """Note the state that the event shows. Returns whether the patrol should look now."""
-    name, now = event["hook_event_name"], time.time()
-    note = notes.load(ledger, saved.slug)
-    if name in ("Stop", "StopFailure") and note.state == "needs-input":
-        note = _with_answer(settings, ledger, saved, note)
-    if name == "UserPromptSubmit":
-        notes.enter(ledger, note, "working", "", now)
-    elif name == "PermissionRequest":
-        asks = event.get("tool_name") == "AskUserQuestion"
-        notes.enter(ledger, note, "needs-input", "input needed" if asks else "permission prompt", now)
-        return True
-    elif name == "Stop":
-        notes.enter(ledger, note.with_failure(), "idle", "", now)
-        return note.error == notes.LOGIN_ERROR  # that incident may be over
-    elif name == "StopFailure":
-        error = notes.error_of(str(event.get("error") or ""), str(event.get("last_assistant_message")))
-        failed = note.with_failure(error, now).replace(conversation=event["session_id"], read_size=0)
-        notes.enter(ledger, failed, *notes.meaning(error), now)
-        return True
-    elif name == "SessionEnd" and event.get("reason") not in GOES_ON:
-        closed = _how_closed(saved, event)
-        note = note.replace(mourned=notes.announced(saved))
-        notes.enter(ledger, note, "stopped", f"closed ({closed})" if closed else "died", now)
-        return not closed and saved.slug != settings.hub_slug
-    return False
+def _update_record(ledger: Ledger, before: SessionRecord, event: HookEvent) -> SessionRecord:
+    record, session_id = before, event.session_id
+    if session_id != record.session_id and event.names_current_conversation:
+        events.add(ledger, record.slug, "cleared", sessionId=session_id, previousSessionId=record.session_id)
+        record = record._replace(session_id=session_id, prompted=not event.is_clear)
+    if event.name == "UserPromptSubmit":
+        record = record._replace(prompted=True)
+    elif event.ends_session and not record.ended_at:
+        record = record._replace(
+            ended_at=time.time(), closed=record.closed or ("exit" if event.is_quit else "")
+        )
+        events.add(
+            ledger, record.slug, "closed" if record.closed else "died", record.closed, sessionId=session_id
+        )
+    if record != before:
+        records.save(ledger, record)
+    return record
 
 
-def _with_answer(settings: Settings, ledger: Ledger, saved: Saved, note: Note) -> Note:
+def _update_status(context: Context, record: SessionRecord, event: HookEvent) -> bool:
+    """Record the state that the event shows. Returns whether the watchdog should look now."""
+    before = records.load_status(context.ledger, record.slug)
+    if event.name in ("Stop", "StopFailure") and before.state == "needs-input":
+        before = _with_answer(context, record, before)
+    if not (judged := states.after_hook(event, record, before, time.time())):
+        return False
+    status, state = judged
+    records.enter_state(context.ledger, status, state.name, state.reason, state.since)
+    if state.name == "stopped":  # the service sees to the hub
+        return not record.closed and record.slug != context.settings.hub_slug
+    if state.name == "idle":
+        return before.error == LOGIN_ERROR  # that incident may be over
+    return state.name != "working"
+
+
+def _with_answer(context: Context, record: SessionRecord, status: StatusRecord) -> StatusRecord:
     """No hook tells when a prompt was answered, but until the turn has ended the registry does."""
-    from ccs.system.claude import registry
-
-    entry = registry.entry(settings.sessions_dir, saved.pid)
-    if entry and entry.status == "busy" and entry.status_at > note.since:
-        return notes.enter(ledger, note, "working", "", entry.status_at)
-    return note
-
-
-def _how_closed(saved: Saved, event: dict[str, Any]) -> str:
-    return saved.closed or ("exit" if event.get("reason") in ON_PURPOSE else "")
+    entry = registry.entry(context.settings.sessions_dir, record.pid)
+    if entry and entry.in_turn and entry.status_at > status.since:
+        return records.enter_state(context.ledger, status, "working", "", entry.status_at)
+    return status

@@ -4,8 +4,6 @@ Typer takes longer to start than a tick takes to run. So a few exact argument li
 the functions that their typer commands call, and everything else goes to typer.
 """
 
-from __future__ import annotations
-
 import gc
 import os
 import sys
@@ -42,7 +40,9 @@ def run(arguments: list[str]) -> int:
     except Exception as error:
         state_dir = Settings().state_dir
         logs.fault(state_dir, "bug", error)
-        failure = CcsError(f"this is a bug in ccs: {describe(error)} (see {state_dir}/ccs.log)", "bug", BUG)
+        failure = CcsError(
+            f"this is a bug in ccs: {describe(error)} (see {state_dir}/ccs.log)", code="bug", exit=BUG
+        )
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
     as_json = "--json" in options or any(command in options[:1] for command in ALWAYS_JSON)
     output.show_error(failure, as_json=as_json)
@@ -58,14 +58,14 @@ def _prepare_streams() -> None:
 
 
 def _elsewhere(host: str, arguments: list[str]) -> int:
-    from ccs.cli import context
+    from ccs.cli.context import current_context
     from ccs.hosts import forward, request
-    from ccs.hub import approvals
+    from ccs.supervise.hub import approvals
 
     if host == request.HERE:
         return _dispatch(arguments)
     approvals.enforce([*arguments, f"--host={host}"])
-    return forward.run(context.settings(), host, arguments)
+    return forward.run(current_context(), host, arguments)
 
 
 def _dispatch(arguments: list[str]) -> int:
@@ -104,16 +104,16 @@ def _dispatch(arguments: list[str]) -> int:
 
             return hook.run(Settings())
         case ["job", name]:
-            from ccs import worker
+            from ccs import job_runner
 
-            return worker.run(Settings(), name)
+            return job_runner.run(Settings(), name)
         case ["host-setup"]:
             from ccs.hosts import setup
 
             output.show_json(setup.describe(Settings()))
             return 0
     from ccs.cli import app
-    from ccs.hub import approvals
+    from ccs.supervise.hub import approvals
 
     approvals.enforce(arguments)
     return app.run(arguments)

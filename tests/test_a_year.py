@@ -3,56 +3,62 @@
 import os
 import time
 
+from ccs.alerts import incidents
 from ccs.core import logs
-from ccs.core.ledger import Ledger
 from ccs.core.settings import Settings
-from ccs.night import alerts, questions, unattended, watch
-from ccs.night.relay import letters
-from ccs.night.relay import records as relays
-from ccs.sessions import records
-from ccs.sessions.board import Board
-from ccs.sessions.catch_up import catch_up
-from ccs.talk import messages
+from ccs.relay import questions
+from ccs.sessions import snapshot
+from ccs.sessions.context import Context
+from ccs.sessions.model import Snapshot
+from ccs.store import alerts as alert_store
+from ccs.store import messages, relays
+from ccs.store import questions as question_store
+from ccs.store import sessions as records
 
 TEXT = "x" * 1000
 
 
-def one_night(settings, ledger, night, now):
+def one_night(context, night, now):
+    settings, ledger = context.settings, context.ledger
     relay = relays.Relay(id=f"r{night}", name=f"n{night}", path="/p", labels={})
-    records.note_epoch(ledger, f"boot {night}")
-    unattended.mark(ledger, "relay", [relay.name])
+    records.record_server(ledger, f"boot {night}")
+    relays.mark_unattended(ledger, "relay", [relay.name])
     for number in range(4):
         slug = f"{relay.name}-{number}"
-        saved = records.Saved(slug=slug, path="/p", session_id=slug, labels={}, ended_at=now, closed="relay")
-        records.store(ledger, saved)
-        relays.store(ledger, relay, relays.Round(relay=relay.id, number=number, slug=slug, kick=TEXT))
-        letters.write(
-            ledger, letters.Letter(relay=relay.id, slug=slug, kind="nudge", text=TEXT, state="accepted")
+        saved = records.SessionRecord(
+            slug=slug, path="/p", session_id=slug, labels={}, ended_at=now, closed="relay"
+        )
+        records.save(ledger, saved)
+        relays.save(ledger, relay, relays.Round(relay=relay.id, number=number, slug=slug, kick=TEXT))
+        question_store.add(
+            ledger,
+            question_store.Outgoing(relay=relay.id, slug=slug, kind="nudge", text=TEXT, state="accepted"),
         )
         sent = messages.Message(id=slug, slug=slug, sender="user", kind="prompt", text=TEXT, length=1000)
-        messages.store(ledger, sent.replace(sent_at=now))
-        asked = questions.Question(slug=slug, text=TEXT, asked_at=now, state="answered", answered_at=now)
+        messages.save(ledger, sent._replace(sent_at=now))
+        asked = question_store.Question(slug=slug, text=TEXT, asked_at=now, state="answered", answered_at=now)
         questions._record(ledger, asked)
-        alerts.record(settings, ledger, alerts.Incident(key=slug, event="died", slug=slug, reason=""))
+        incidents.record(context, alert_store.Incident(key=slug, event="died", slug=slug, reason=""))
         logs.append(settings.hub_log, "failed", TEXT)
-    relays.store(ledger, relay.replace(state=relays.DONE, ended_at=now, settled=True))
-    relays.prune(ledger, now)
+    relays.save(ledger, relay._replace(state=relays.DONE, ended_at=now, settled=True))
+    relays.prune(ledger)
     records.prune(ledger)
-    board = Board(at=now, prefix="cc/", server=None, sessions={}, entries=[], unmanaged=[])
-    watch.survey(settings, ledger, board, catch_up(settings, ledger, board, closed_too=False))
+    observed = Snapshot(at=now, prefix="cc/", server_id="", in_tmux={}, entries=[])
+    snapshot.record_states(ledger, context.snapshot(observed, closed_too=False))
 
 
 def test_the_ledger_and_the_logs_stop_growing(monkeypatch):
     settings, start = Settings(), time.time()
-    ledger = Ledger(settings.state_dir)
-    tables = ledger.run("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
+    context = Context(settings)
+    ledger = context.ledger
+    tables = ledger.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
 
     def live(nights):
         with ledger:
             for night in nights:
                 monkeypatch.setattr(time, "time", lambda night=night: start + night * 86400)
-                one_night(settings, ledger, night, time.time())
-        counts = {one["name"]: len(ledger.run(f"SELECT 1 FROM {one['name']}")) for one in tables}
+                one_night(context, night, time.time())
+        counts = {name: len(ledger.execute(f"SELECT 1 FROM {name}")) for (name,) in tables}
         return counts, os.path.getsize(ledger.path)
 
     in_spring, spring_bytes = live(range(120))

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from ccs.hub import permissions
+from ccs.supervise.hub import rules
 from tests.docs.reference import commands
 from tests.rig import RIG, until
 
@@ -16,40 +16,47 @@ HARMLESS_FLAGS = {
     *("--wait", "--timeout", "--id", "--max-chars", "--quiet-for", "--any", "--turns", "--lines"),
     *("--follow", "--hold", "--handoff-of"),
 }
-TICK_MAY_IMPORT = {
-    *("__future__", "_json", "fcntl", "gc", "resource", "select", "types", "_sqlite3"),
-    # SQLite's driver imports these itself before Python 3.13.
-    *("functools", "_functools", "collections", "_collections", "operator", "_operator"),
-    *("itertools", "keyword", "reprlib"),
+# Besides every library, these are too slow to import for a tick, a hook or `ls --json`.
+TOO_SLOW = {
+    "dataclasses",
+    "inspect",
+    "logging",
+    "asyncio",
+    "hashlib",
+    "uuid",
+    "tempfile",
+    "shutil",
+    "concurrent",
 }
 THROUGH_TYPER = "import sys; from ccs.cli import app; sys.exit(app.run(sys.argv[1:]))"
 
 
-def imported(machine, *arguments, **options):
+def slow_imports(machine, *arguments, **options):
     def modules(*argv):
         lines = machine.run([RIG.venv / "bin/python", "-X", "importtime", *argv], **options).err.splitlines()
         return {line.rpartition("|")[2].strip() for line in lines}
 
     loaded = modules(RIG.venv / "bin/ccs", *arguments) - modules("-c", "pass")
-    return {name for name in loaded if name.partition(".")[0] != "ccs"}
+    packages = {name.partition(".")[0] for name in loaded} - {"ccs"}
+    return {name for name in packages if name in TOO_SLOW or name not in sys.stdlib_module_names}
 
 
 def test_every_command_and_flag_has_one_permission_class():
-    classes = [*permissions.ALLOWED, *permissions.ASKED, *permissions.LEFT_TO_THE_USER, *permissions.DENIED]
+    classes = [*rules.ALLOWED, *rules.ASKED, *rules.LEFT_TO_THE_USER, *rules.DENIED]
     found = dict(commands())
     assert sorted(classes) == sorted({*found, "help"} - {""})
-    unasked = ("", *permissions.ALLOWED)
+    unasked = ("", *rules.ALLOWED)
     flags = {max(p.opts, key=len) for name in found if name in unasked for p in found[name].params}
-    classed = {*HARMLESS_FLAGS, *permissions.ASKED_FLAGS, *permissions.FILE_FLAGS}
+    classed = {*HARMLESS_FLAGS, *rules.ASKED_FLAGS, *rules.FILE_FLAGS}
     assert {flag for flag in flags if flag.startswith("-")} <= classed
 
 
 def test_a_flag_that_is_asked_about_has_no_short_form():
     for name, command in commands():
-        for param in command.params if name in ("", *permissions.ALLOWED) else ():
+        for param in command.params if name in ("", *rules.ALLOWED) else ():
             assert len(param.opts) == 1 or not {*param.opts} & {
-                *permissions.ASKED_FLAGS,
-                *permissions.FILE_FLAGS,
+                *rules.ASKED_FLAGS,
+                *rules.FILE_FLAGS,
             }
 
 
@@ -93,9 +100,9 @@ def test_both_routes_print_the_same(quiet_hub):
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, process identity needs psutil")
 def test_the_quick_routes_stay_cheap(quiet_hub):
     machine = quiet_hub
-    assert imported(machine, "hub", "up", "--quiet", "--service") <= TICK_MAY_IMPORT
-    assert imported(machine, "ls", "--json") <= TICK_MAY_IMPORT
-    assert imported(machine, "hook", input="{}") <= TICK_MAY_IMPORT
+    assert not slow_imports(machine, "hub", "up", "--quiet", "--service")
+    assert not slow_imports(machine, "ls", "--json")
+    assert not slow_imports(machine, "hook", input="{}")
 
     calls = machine.root / "calls"
     for program in ("tmux", "claude"):

@@ -1,10 +1,19 @@
 """What `gc` may remove. Pure: all that it knows is in the facts."""
 
-from ccs.core.record import Record
+from typing import NamedTuple
+
+from ccs.sessions.model import State
+
+_IN_USE: dict[State, str] = {
+    "starting": "starting",
+    "working": "at work",
+    "stalled": "at work",
+    "needs-input": "at a dialog",
+}
 
 
-class SessionFacts(Record):
-    status: str  # Claude's word; or stopped, or starting
+class SessionFacts(NamedTuple):
+    state: State
     is_hub: bool = False
     closed_in_app: str = ""  # archived or deleted
     is_own: bool = False
@@ -13,7 +22,7 @@ class SessionFacts(Record):
     relay: str = ""
 
 
-class FolderUse(Record):
+class FolderUse(NamedTuple):
     """Who needs a folder, or one inside it."""
 
     process: str = ""
@@ -21,13 +30,13 @@ class FolderUse(Record):
     relay: str = ""
 
 
-class ScratchFacts(Record):
+class ScratchFacts(NamedTuple):
     use: FolderUse
     empty: bool = False
     error: str = ""
 
 
-class WorktreeFacts(Record):
+class WorktreeFacts(NamedTuple):
     """The defaults keep it, so that whatever was not looked at cannot lose it."""
 
     use: FolderUse
@@ -45,7 +54,7 @@ class WorktreeFacts(Record):
     merged_into: str = ""
 
 
-class Verdict(Record):
+class Verdict(NamedTuple):
     remove: bool
     reason: str
 
@@ -54,13 +63,12 @@ def session(facts: SessionFacts) -> Verdict | None:
     """None for one that is simply running, which is not worth a line."""
     if facts.is_hub:
         return _keep("the hub")
-    if facts.status not in ("stopped", "idle"):
-        doing = {"busy": "at work", "shell": "at work", "waiting": "at a dialog"}
-        return _keep(doing.get(facts.status, facts.status))
-    if facts.status == "idle" and not facts.closed_in_app:
+    if doing := _IN_USE.get(facts.state):
+        return _keep(doing)
+    if facts.state != "stopped" and not facts.closed_in_app:
         return None
     return _unless(
-        "stopped" if facts.status == "stopped" else f"{facts.closed_in_app} in the app",
+        "stopped" if facts.state == "stopped" else f"{facts.closed_in_app} in the app",
         facts.is_own and "this command runs in it",
         facts.attached and "someone is attached",
         facts.runs_something_else and "another program runs in it",

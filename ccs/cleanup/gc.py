@@ -4,32 +4,113 @@ Each removal is judged, or judged again, under the lock that a launch there woul
 """
 
 import os
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
-from ccs.cleanup import decide, merges, worktree_contents
-from ccs.cleanup.decide import ScratchFacts, Verdict
-from ccs.cleanup.scene import Scene
+from ccs.claude import conversation
+from ccs.cleanup import decide, worktree_contents
+from ccs.cleanup.decide import FolderUse, ScratchFacts, SessionFacts, Verdict
 from ccs.core.errors import CcsError, describe
-from ccs.core.ledger import Ledger
-from ccs.core.record import Record
-from ccs.core.settings import Settings
-from ccs.sessions import ending, kill, launch, records
+from ccs.sessions import candidates, ending, kill, launch
+from ccs.sessions.context import Context
+from ccs.sessions.model import TmuxSession
 from ccs.sessions.places import scratch, worktrees
 from ccs.sessions.places.repositories import Repositories
-from ccs.sessions.restore import unseen
-from ccs.system import git_files
-from ccs.system.git import Git
-from ccs.system.git_files import Checkout
-from ccs.system.tmux import Tmux
+from ccs.store import sessions as records
+from ccs.store.relays import needed_folders
+from ccs.system import git, process_trees
+from ccs.system.git import Checkout, Git
+from ccs.system.tmux import Pane
 
+FRESH_FOR = 1  # seconds
 GITS_AT_ONCE = 4
 CHANGED = Verdict(remove=False, reason="it changed just now")
 
 
-class Item(Record):
+class Usage:
+    """What is running, and which folders are needed, at one moment."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, self.settings = context, context.settings
+        self._taken_at = time.monotonic()
+        self._launch_mark = records.launch_mark(context.ledger)
+        self.snapshot = context.snapshot()
+        self._own = self.snapshot.own_session()
+        self._relays = _with_parents(needed_folders(context.ledger))
+        self._leaving: Collection[int] = ()
+
+    def renewed(self) -> "Usage":
+        """Looking again for each removal would be quadratic, so a fresh one that missed no launch stays."""
+        is_fresh = time.monotonic() - self._taken_at < FRESH_FOR
+        is_whole = is_fresh and records.launch_mark(self.context.ledger) == self._launch_mark
+        return self if is_whole else Usage(self.context)
+
+    def suppose_ended(self, sessions: Collection[TmuxSession]) -> None:
+        """For a report: their processes would no longer be in any folder."""
+        roots = [session.pane.pid for session in sessions if session.pane.pid and not session.pane.dead]
+        self._leaving = {process.pid for process in process_trees.family(roots)} if roots else ()
+
+    def path_of(self, session: TmuxSession) -> str:
+        return self.snapshot.sessions[session.slug].path
+
+    def facts_of(self, session: TmuxSession) -> SessionFacts:
+        entry = session.entry
+        is_idle = entry and entry.idle
+        return SessionFacts(
+            state=self.snapshot.sessions[session.slug].state.name if session.alive else "stopped",
+            is_hub=session.slug == self.settings.hub_slug,
+            closed_in_app=conversation.of_running(self.settings.projects_dir, entry).closed
+            if entry and is_idle
+            else "",
+            is_own=session is self._own,
+            attached=session.pane.attached,
+            runs_something_else=any(_runs_something_else(session, pane) for pane in session.panes),
+            relay=self._relays.get(self.path_of(session), ""),
+        )
+
+    def use_of(self, folder: str) -> FolderUse:
+        return FolderUse(
+            process=self._processes.get(folder, ""),
+            candidate=self._candidates.get(folder, ""),
+            relay=self._relays.get(folder, ""),
+        )
+
+    @cached_property
+    def _processes(self) -> dict[str, str]:
+        occupied = process_trees.occupied_folders(self._leaving)
+        # A session goes by its slug, and counts even where its process cannot be looked into.
+        for session in self.snapshot.in_tmux.values():
+            if session.alive and session.pane.pid not in self._leaving:
+                occupied[self.path_of(session)] = session.slug
+        return _with_parents(occupied)
+
+    @cached_property
+    def _candidates(self) -> dict[str, str]:
+        found = candidates.in_ledger(self.settings, self.snapshot)
+        found += candidates.unrecorded(self.context, self.snapshot)
+        return _with_parents({record.path: record.slug for record in found})
+
+
+def _runs_something_else(session: TmuxSession, pane: Pane) -> bool:
+    if pane.dead or (pane.id == session.pane.id and (session.alive or pane.launch)):
+        return False
+    return not process_trees.is_bare_shell(pane.pid)
+
+
+def _with_parents(users: Mapping[str, str]) -> dict[str, str]:
+    """Whoever needs a folder needs those around it too."""
+    found = dict(users)
+    for folder, user in users.items():
+        while (folder := os.path.dirname(folder)) not in found:
+            found[folder] = user
+    return found
+
+
+class Item(NamedTuple):
     kind: str  # session, scratch, worktree, record or branch
     name: str
     path: str
@@ -38,10 +119,9 @@ class Item(Record):
 
 
 class Collector:
-    def __init__(self, settings: Settings, *, apply: bool) -> None:
-        self.settings, self.apply = settings, apply
-        self.tmux, self.ledger = Tmux(settings), Ledger(settings.state_dir)
-        self.scene = Scene(self.tmux, self.ledger)
+    def __init__(self, context: Context, *, apply: bool) -> None:
+        self.context, self.settings, self.apply = context, context.settings, apply
+        self.usage = Usage(context)
         self.items: list[Item] = []
         self.warnings: list[str] = []
 
@@ -49,13 +129,13 @@ class Collector:
         self._sessions()
         for path in scratch.folders(self.settings):
             verdict = self._judge_scratch(path)
-            self._settle(
+            self._carry_out(
                 "scratch", os.path.basename(path), path, verdict, partial(self._remove_scratch, path)
             )
         self._worktrees()
         return self.items
 
-    def _settle(
+    def _carry_out(
         self, kind: str, name: str, path: str, verdict: Verdict, remove: Callable[[], Verdict]
     ) -> bool:
         """Returns whether it has gone, or in a report would go."""
@@ -68,13 +148,13 @@ class Collector:
         return action == "remove"
 
     def _sessions(self) -> None:
-        first, going = self.scene, []
-        for slug, session in first.board.sessions.items():
+        first, going = self.usage, []
+        for slug, session in first.snapshot.in_tmux.items():
             verdict, remove = decide.session(first.facts_of(session)), partial(self._remove_session, slug)
-            if verdict and self._settle("session", slug, first.path_of(session), verdict, remove):
+            if verdict and self._carry_out("session", slug, first.path_of(session), verdict, remove):
                 going.append(session)
         if going and self.apply:
-            self.scene = Scene(self.tmux, self.ledger)
+            self.usage = Usage(self.context)
         else:
             first.suppose_ended(going)
 
@@ -83,25 +163,28 @@ class Collector:
         if not lock.try_acquire():
             return CHANGED
         try:
-            before = self.scene.board.sessions.get(slug)
+            before = self.usage.snapshot.in_tmux.get(slug)
             # Whatever still lives can be at work a moment later, with no launch to show for it.
             is_dead = before and all(pane.dead for pane in before.panes)
-            self.scene = scene = self.scene.renewed() if is_dead else Scene(self.tmux, self.ledger)
-            session = scene.board.sessions.get(slug)
-            verdict = (session and decide.session(scene.facts_of(session))) or CHANGED
+            self.usage = usage = self.usage.renewed() if is_dead else Usage(self.context)
+            session = usage.snapshot.in_tmux.get(slug)
+            verdict = (session and decide.session(usage.facts_of(session))) or CHANGED
             if session and verdict.remove and session.alive:
-                kill.close(self.tmux, self.ledger, session, "app")
+                kill.close(self.context, usage.snapshot, session, "app")
             elif session and verdict.remove:
-                if slug not in scene.known:  # its pane is all that makes it restorable
-                    records.store(self.ledger, unseen.of_stopped_pane(self.settings, scene.board, session))
-                if kept := ending.vacate(self.tmux, session):
-                    kill.record_kept(self.ledger, slug, kept)
+                if slug not in usage.snapshot.records:  # its pane is all that makes it restorable
+                    records.save(
+                        self.context.ledger,
+                        candidates.of_stopped_pane(self.settings, usage.snapshot, session),
+                    )
+                if kept := ending.vacate(self.context.tmux, session):
+                    kill.record_kept(self.context.ledger, slug, kept)
             return verdict
         finally:
             lock.discard()
 
     def _judge_scratch(self, path: str) -> Verdict:
-        use = self.scene.use_of(path)
+        use = self.usage.use_of(path)
         try:
             return decide.scratch(ScratchFacts(use=use, empty=scratch.is_empty(path)))
         except OSError as error:
@@ -109,14 +192,14 @@ class Collector:
 
     def _remove_scratch(self, path: str) -> Verdict:
         with scratch.lock(self.settings):
-            self.scene = self.scene.renewed()
+            self.usage = self.usage.renewed()
             if (verdict := self._judge_scratch(path)).remove:
                 scratch.remove(path)
         return verdict
 
     def _worktrees(self) -> None:
         found = self._find_worktrees()
-        uses = [self.scene.use_of(checkout.path) for checkout in found]
+        uses = [self.usage.use_of(checkout.path) for checkout in found]
         with ThreadPoolExecutor(GITS_AT_ONCE) as pool:
             everyones = [*pool.map(partial(worktree_contents.observe, self.settings), found, uses)]
         for checkout, facts in zip(found, everyones, strict=True):
@@ -125,7 +208,7 @@ class Collector:
                 "record" if facts.vanished else "worktree",
                 partial(self._remove_worktree, checkout),
             )
-            if self._settle(kind, name, checkout.path, decide.worktree(facts), remove):
+            if self._carry_out(kind, name, checkout.path, decide.worktree(facts), remove):
                 self._branch(name, Git(self.settings, checkout.repo), facts.branch)
 
     def _branch(self, name: str, git: Git, branch: str) -> None:
@@ -135,28 +218,28 @@ class Collector:
 
         with worktrees.lock(self.settings, git.folder) if self.apply else nullcontext():
             verdict = _judge_branch(git, branch)
-            self._settle("branch", name, git.folder, verdict, remove)
+            self._carry_out("branch", name, git.folder, verdict, remove)
 
     def _find_worktrees(self) -> list[Checkout]:
         repositories = Repositories(self.settings)
         if repositories.problem:
             self.warnings.append(f"ghq's repositories were not looked at: {repositories.problem.message}")
-        paths = {saved.path for saved in self.scene.known.values()}
-        paths |= {session.path for session in self.scene.board.sessions.values()}
-        around = map(git_files.checkout_around, paths)
+        paths = {record.path for record in self.usage.snapshot.records.values()}
+        paths |= {session.path for session in self.usage.snapshot.in_tmux.values()}
+        around = map(git.checkout_around, paths)
         repos = {*repositories.paths, *(checkout.repo for checkout in around if checkout)}
         found: dict[str, Checkout] = {}
         for repo in sorted(repos):
             try:
-                found |= {linked.git_dir: linked for linked in git_files.linked_worktrees(repo)}
+                found |= {linked.git_dir: linked for linked in git.linked_worktrees(repo)}
             except OSError as error:
                 self.warnings.append(f"cannot list worktrees: {describe(error)}")
         return [one for one in found.values() if one.path.startswith(worktrees.home(one.repo) + "/")]
 
     def _remove_worktree(self, checkout: Checkout) -> Verdict:
         with worktrees.lock(self.settings, checkout.repo):
-            self.scene = self.scene.renewed()
-            facts = worktree_contents.observe(self.settings, checkout, self.scene.use_of(checkout.path))
+            self.usage = self.usage.renewed()
+            facts = worktree_contents.observe(self.settings, checkout, self.usage.use_of(checkout.path))
             if (verdict := decide.worktree(facts)).remove:
                 worktree_contents.remove(self.settings, checkout)
                 with suppress(OSError):
@@ -168,7 +251,7 @@ def _judge_branch(git: Git, branch: str) -> Verdict:
     try:
         is_ours = worktrees.made_branch(git, branch)
         return decide.branch(
-            made_by_ccs=is_ours, reached_by=merges.reached_by(git, branch) if is_ours else ""
+            made_by_ccs=is_ours, reached_by=worktree_contents.reached_by(git, branch) if is_ours else ""
         )
     except CcsError as error:
         return Verdict(remove=False, reason=error.message)

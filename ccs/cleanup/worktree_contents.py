@@ -1,18 +1,15 @@
-"""What removing a worktree would lose."""
+"""What removing a worktree would lose, and whether its branch has been merged, rebased or squashed."""
 
 import os
 import re
 import shutil
 from collections.abc import Iterator
 
-from ccs.cleanup import merges
 from ccs.cleanup.decide import FolderUse, WorktreeFacts
 from ccs.core.errors import CcsError, describe
 from ccs.core.settings import Settings
 from ccs.sessions.places.worktrees import FOLDER
-from ccs.system import git_files
-from ccs.system.git import CHECKOUT_TIMEOUT, Git
-from ccs.system.git_files import Checkout
+from ccs.system.git import CHECKOUT_TIMEOUT, HEADS, Checkout, Git, checkout_at
 
 CACHE_NAMES = ("__pycache__", "node_modules")
 CACHE_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"  # how every CACHEDIR.TAG begins
@@ -28,6 +25,10 @@ OPERATIONS = {
 UNTRACKED, IGNORED = "??", "!!"
 SUBMODULE_MODE = "160000"
 LEFT_DETACHED = re.compile("^checkout: moving from ([0-9a-f]{40,64}) to ", re.MULTILINE)
+USUAL_BRANCHES = ("main", "master")
+MAX_SEARCHED = 200  # commits, of those that touch one of the branch's files
+_CHANGED_LINE = re.compile(r"^(?!--- |\+\+\+ )[-+].*", re.MULTILINE)
+_VISIBLE = str.maketrans(" \t\r", "_>$")
 
 
 def observe(settings: Settings, checkout: Checkout, use: FolderUse) -> WorktreeFacts:
@@ -61,16 +62,16 @@ def _observe(settings: Settings, checkout: Checkout, use: FolderUse) -> Worktree
         has_submodules="modules" in in_record,
         operation=next((OPERATIONS[name] for name in OPERATIONS if name in in_record), ""),
     )
-    if not branch or any(vars(use).values()):
+    if not branch or any(use):
         return facts
     record = Git(settings, checkout.repo, checkout.git_dir)
     if facts.vanished:
         if os.path.islink(parent := f"{checkout.repo}/{FOLDER}") and not os.path.exists(parent):
-            raise CcsError(f"{FOLDER} leads to a folder that is not there; is its disk mounted?")
+            raise CcsError(f"{FOLDER} leads to a folder that is not there", "is its disk mounted?")
         staged = record.fields("diff-index", "--cached", "--name-only", "HEAD", "--")
-        return facts.replace(changed=next(iter(staged), ""), stray_commit=_stray_commit(record))
-    if git_files.checkout_at(checkout.path) != checkout:  # git would look at the repository around it
-        raise CcsError("its .git file does not match git's record; try `git worktree repair`")
+        return facts._replace(changed=next(iter(staged), ""), stray_commit=_stray_commit(record))
+    if checkout_at(checkout.path) != checkout:  # git would look at the repository around it
+        raise CcsError("its .git file does not match git's record", "try `git worktree repair`")
     git = Git(settings, checkout.path)
     status, (hidden, submodules) = _status(git), _unlisted(git)
     tracked = _tracked_folders(git) if status else set()
@@ -79,7 +80,7 @@ def _observe(settings: Settings, checkout: Checkout, use: FolderUse) -> Worktree
         losses = (_first_loss(checkout.path, name, tracked) for state, name in status if state == wanted)
         return next(filter(None, losses), "")
 
-    facts = facts.replace(
+    facts = facts._replace(
         changed=next((name for state, name in status if state not in (UNTRACKED, IGNORED)), hidden),
         untracked=first_loss(UNTRACKED),
         ignored=first_loss(IGNORED),
@@ -87,9 +88,9 @@ def _observe(settings: Settings, checkout: Checkout, use: FolderUse) -> Worktree
     )
     if facts.changed or facts.untracked or facts.ignored:
         return facts
-    if not (merged_into := merges.merged_into(repository, branch)):
+    if not (merged_into := merge_target(repository, branch)):
         return facts
-    return facts.replace(
+    return facts._replace(
         merged_into=merged_into,
         stray_commit=_stray_commit(record),
         inner_repository=_inner_repository(checkout.path),
@@ -170,3 +171,65 @@ def _is_cache(folder: str) -> bool:
         return False
     with open(tag, "rb") as file:
         return file.read(len(CACHE_SIGNATURE)) == CACHE_SIGNATURE
+
+
+def merge_target(git: Git, branch: str) -> str:
+    """The name of the main branch that has this one's work; empty if none has. `git` is the repository's."""
+    tip = HEADS + branch
+    if not (bases := [base for base in _main_branches(git) if base != tip]):
+        return ""
+    reaching = set(git.refs("--contains", tip, *bases))
+    found = next((base for base in bases if base in reaching), None)
+    return short(found or next((base for base in bases if _was_copied(git, tip, base)), ""))
+
+
+def reached_by(git: Git, branch: str) -> str:
+    """Another branch or tag from which this branch's tip can be reached."""
+    lasting = ("refs/heads/", "refs/remotes/", "refs/tags/")  # a stash, say, is soon dropped
+    others = [ref for ref in git.refs("--contains", HEADS + branch, *lasting) if ref != HEADS + branch]
+    return short(min(others, key=lambda ref: ref.rpartition("/")[2] not in USUAL_BRANCHES, default=""))
+
+
+def short(ref: str) -> str:
+    return ref.split("/", 2)[-1]
+
+
+def _main_branches(git: Git) -> list[str]:
+    """What the repository has checked out, each remote's default branch, and the usual names."""
+    main = checkout_at(git.folder)
+    current = git.branch_of(main) if main else ""
+    patterns = [f"{start}{name}" for start in (HEADS, "refs/remotes/*/") for name in USUAL_BRANCHES]
+    listing = git.run("for-each-ref", "--format=%(refname) %(symref)", *patterns, "refs/remotes/*/HEAD")
+    pairs = [line.split(" ") for line in listing.split("\n")[:-1]]
+    refs = [target or ref for ref, target in pairs if target or ref.rpartition("/")[2] in USUAL_BRANCHES]
+    return [*dict.fromkeys([*refs, *([HEADS + current] if current else [])])]
+
+
+def _was_copied(git: Git, tip: str, base: str) -> bool:
+    fork = git.attempt("merge-base", base, tip).out.strip()
+    changed = fork and _differing(git, fork, tip)
+    if not changed:
+        return False
+    if not set(changed) & set(_differing(git, base, tip)):
+        return True
+    # The files have changed again since, so look for the same change in the history.
+    patch = ("-p", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
+    history = git.run(
+        *("log", *patch, "--full-diff", "--format=commit %H", "--no-follow", f"--max-count={MAX_SEARCHED}"),
+        *(f"{fork}..{base}", "--", f":(literal){changed[0]}"),
+    )
+    if not history:
+        return False
+    if _patch_ids(git, git.run("diff", *patch, fork, tip)) & _patch_ids(git, history):
+        return True
+    return not git.run("rev-list", "--max-count=1", "--right-only", "--cherry-pick", f"{base}...{tip}")
+
+
+def _differing(git: Git, one: str, other: str) -> list[str]:
+    return git.fields("diff-tree", "-r", "--name-only", one, other)
+
+
+def _patch_ids(git: Git, patches: str) -> set[str]:
+    # patch-id overlooks white space, such as a fix of indentation, and its --verbatim needs git 2.39.
+    exact = _CHANGED_LINE.sub(lambda line: line[0].translate(_VISIBLE), patches)
+    return set(git.run("patch-id", "--stable", input=exact).split()[::2])

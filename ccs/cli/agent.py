@@ -5,12 +5,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from ccs.cli import checks, context
+from ccs.cli import checks
+from ccs.cli.context import current_context
 from ccs.cli.options import Json
-from ccs.core import output
+from ccs.core import output, text
 from ccs.core.check import exit_code
 from ccs.core.errors import CcsError, UsageError, describe
 from ccs.core.settings import Settings
+from ccs.sessions.context import Context
 
 app = typer.Typer()
 
@@ -40,14 +42,15 @@ def agent(
     if install + uninstall + print_ > 1:
         raise UsageError("give only one of --install, --uninstall and --print")
     if (unit or platform) and not print_:
-        raise UsageError("--unit and --platform go with --print; see `ccs hub agent --help`")
+        raise UsageError("--unit and --platform go with --print", "see `ccs hub agent --help`")
     if autostart and not print_:
         raise UsageError(
-            f"--autostart goes with --print; run `ccs config set HUB_AUTOSTART {autostart}` before --install"
+            "--autostart goes with --print",
+            f"run `ccs config set HUB_AUTOSTART {autostart}` before --install",
         )
-    settings = context.settings()
+    settings = current_context().settings
     if install:
-        _install(settings, as_json)
+        _install(current_context(), as_json)
     elif uninstall:
         _uninstall(settings, as_json)
     elif print_:
@@ -57,10 +60,10 @@ def agent(
 
 
 def _status(settings: Settings, as_json: bool) -> None:
-    from ccs.hub.agent import state, verdict
+    from ccs.service import status
 
-    seen = state.observe(settings)
-    found = verdict.judge(seen)
+    seen = status.observe(settings)
+    found = status.judge(seen)
     working = not exit_code(found)
     if as_json:
         tick = seen.tick and {key: getattr(seen.tick, key) for key in ("at", "exit", "state", "message")}
@@ -72,16 +75,16 @@ def _status(settings: Settings, as_json: bool) -> None:
     raise typer.Exit(0 if working else 1)
 
 
-def _install(settings: Settings, as_json: bool) -> None:
-    from ccs.hub.agent import installing, verdict
+def _install(context: Context, as_json: bool) -> None:
+    from ccs.service import install, status
 
-    for warning in installing.warnings(settings):  # first, since they may explain a failure
+    for warning in install.warnings(context.settings):  # first, since they may explain a failure
         output.hint(f"ccs: {warning}")
     try:
-        done = installing.install(settings)
-    except installing.NoManager as error:
+        done = install.install(context)
+    except install.NoManager as error:
         if as_json:
-            raise CcsError(f"{error.message}\n{error.crontab_line}", error.code) from error
+            raise CcsError(f"{error.message}\n{error.crontab_line}", code=error.code) from error
         output.show_error(error, as_json=False)
         output.show(error.crontab_line)
         raise typer.Exit(error.exit) from error
@@ -89,14 +92,14 @@ def _install(settings: Settings, as_json: bool) -> None:
         facts = {"platform": done.platform, "installed": True, "files": done.files, "linger": done.lingers}
         output.show_json({**facts, "hub": done.tick.state, "kept": done.kept})
     else:
-        output.show(f"Installed: {done.platform} runs the tick {verdict.schedule(done.service)}.")
+        output.show(f"Installed: {done.platform} runs the tick {status.schedule(done.service)}.")
         output.show(f"The hub is {done.tick.state}: {done.tick.message}.")
     for path in done.kept:
-        output.hint(f"A file that ccs had not written was replaced. Its copy is {output.tilde(path)}")
+        output.hint(f"A file that ccs had not written was replaced. Its copy is {text.tilde(path)}")
     if done.service.headless:
-        output.hint(f"ccs: {verdict.HEADLESS}; log in there, then run `{verdict.INSTALL}` again")
+        output.hint(f"ccs: {status.HEADLESS}; log in there, then run `{status.INSTALL}` again")
     if done.lingers is False:
-        output.hint(f"ccs: {verdict.NO_LINGER}")
+        output.hint(f"ccs: {status.NO_LINGER}")
         _offer_linger(may_ask=not as_json and sys.stdin.isatty() and sys.stderr.isatty())
 
 
@@ -114,23 +117,23 @@ def _offer_linger(*, may_ask: bool) -> None:
 
 
 def _uninstall(settings: Settings, as_json: bool) -> None:
-    from ccs.hub.agent import installing, on_cron
+    from ccs.service import description, install
 
-    removed = installing.uninstall(settings)
+    removed = install.uninstall(settings)
     if as_json:
         output.show_json({"installed": False, "removed": removed})
     else:
         output.show(
             "The service is removed. Sessions keep running." if removed else "No service is installed."
         )
-    if on_cron.is_installed():
+    if description.is_in_crontab():
         output.hint("Your crontab still runs the tick; remove that line with `crontab -e`.")
 
 
 def _print(settings: Settings, platform: str | None, unit: str, autostart: str | None, as_json: bool) -> None:
-    from ccs.hub.agent import platforms
+    from ccs.service import install
 
-    path, text = platforms.text(settings, platform, unit, autostart)
+    path, text = install.printed(settings, platform, unit, autostart)
     if as_json:
         output.show_json({"path": path, "text": text})
     else:

@@ -8,8 +8,8 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from ccs.core.clock import format_duration
-from ccs.core.output import one_line
-from ccs.sessions.states import DIED
+from ccs.core.text import one_line
+from ccs.sessions.model import DIED
 
 Row = dict[str, Any]
 

@@ -4,8 +4,9 @@ import os
 import sys
 import textwrap
 
-from ccs.core import output
+from ccs.core import text
 from ccs.core.check import Check
+from ccs.core.text import one_line
 
 _COLOURS = {"ok": 32, "warn": 33, "fail": 31}
 _NARROW = 60  # columns; below this, the text starts under the name
@@ -23,7 +24,7 @@ def show_checks(checks: list[Check]) -> None:
         texts = [check.detail, *([f"fix: {check.fix}"] if check.fix else [])]
         lines = [line for text in texts for line in _wrapped(text, room and room - indent)]
         beside = "" if indent == 6 else lines.pop(0)
-        print(f"{status}  {output.one_line(check.name):<{names}}  {beside}".rstrip())
+        print(f"{status}  {text.one_line(check.name):<{names}}  {beside}".rstrip())
         for line in lines:
             print(" " * indent + line)
     sys.stdout.flush()
@@ -34,7 +35,7 @@ def as_json(checks: list[Check]) -> list[dict[str, str]]:
 
 
 def _wrapped(text: str, width: int) -> list[str]:
-    text = output.one_line(text)
+    text = one_line(text)
     if not width:
         return [text]
     if text.isascii():

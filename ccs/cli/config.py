@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from ccs.cli import context
+from ccs.cli.context import current_context
 from ccs.cli.options import Json
-from ccs.core import config_edit, output
-from ccs.core.settings import Settings
-from ccs.core.table import Column, show_table
+from ccs.cli.table import Column, show_table
+from ccs.core import output, text
+from ccs.core import settings as settingss
+from ccs.core.settings import Settings, change_in_file
 
 app = typer.Typer()
 config = typer.Typer()
@@ -23,9 +24,9 @@ def show(call: typer.Context, as_json: Json = False) -> None:
     """Show every setting and where its value comes from, or change one."""
     if call.invoked_subcommand:
         return
-    settings = context.settings()
+    settings = current_context().settings
     values = {
-        key: {"value": config_edit.shown(key, origin.text), "source": origin.source}
+        key: {"value": settingss.masked(key, origin.text), "source": origin.source}
         for key, origin in settings.origins.items()
     }
     exists = os.path.exists(settings.config_file)
@@ -34,9 +35,9 @@ def show(call: typer.Context, as_json: Json = False) -> None:
         return
     show_table(
         [Column(title="KEY", least=18), Column(title="VALUE", least=8), Column(title="SOURCE")],
-        [[key, output.tilde(one["value"]) or "-", one["source"]] for key, one in values.items()],
+        [[key, text.tilde(one["value"]) or "-", one["source"]] for key, one in values.items()],
     )
-    output.hint(f"Config file: {output.tilde(settings.config_file)}{'' if exists else ' (not there yet)'}")
+    output.hint(f"Config file: {text.tilde(settings.config_file)}{'' if exists else ' (not there yet)'}")
 
 
 @config.command("set", context_settings={"ignore_unknown_options": True})
@@ -53,8 +54,8 @@ def unset(key: Key, as_json: Json = False) -> None:
 
 def _change(name: str, value: str | None, as_json: bool) -> None:
     settings = Settings()  # unchecked: this is how a bad value is mended
-    key = config_edit.change(settings, name, value)
-    shown = None if value is None else config_edit.shown(key, value)
+    key = change_in_file(settings, name, value)
+    shown = None if value is None else settingss.masked(key, value)
     if as_json:
         output.show_json({"configFile": settings.config_file, "key": key, "value": shown})
     else:

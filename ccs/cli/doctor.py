@@ -8,6 +8,7 @@ from ccs.cli import checks
 from ccs.cli.options import Json
 from ccs.core import output
 from ccs.core.settings import Settings
+from ccs.sessions.context import Context
 
 app = typer.Typer()
 
@@ -35,9 +36,11 @@ def doctor(
         from ccs.cli import hosts
 
         raise typer.Exit(
-            hosts.doctor(settings, lambda: examine(settings)[0], ["--night"] * night, as_json=as_json)
+            hosts.doctor(
+                settings, lambda: examine(Context(settings))[0], ["--night"] * night, as_json=as_json
+            )
         )
-    found, code = examine(settings)
+    found, code = examine(Context(settings))
     if as_json:
         output.show_json({"version": running.version(), "checks": checks.as_json(found)})
     else:

@@ -7,10 +7,11 @@ import textwrap
 import typer
 
 from ccs.cleanup.gc import Collector, Item
-from ccs.cli import context
+from ccs.cli.context import current_context
 from ccs.cli.options import Json, Yes
-from ccs.core import output
-from ccs.core.table import Column, layout, width_of
+from ccs.cli.table import Column, layout, width_of
+from ccs.core import output, text
+from ccs.core.text import one_line
 
 app = typer.Typer()
 
@@ -23,7 +24,7 @@ def gc(yes: Yes = False, as_json: Json = False) -> None:
 
     Whatever holds work, or is needed by a process, a restore or a relay, is kept and listed with the reason.
     """
-    collector = Collector(context.settings(), apply=yes)
+    collector = Collector(current_context(), apply=yes)
     items = collector.run()
     by_action = {action: [item for item in items if item.action == action] for action in JSON_KEYS}
     for warning in collector.warnings:
@@ -57,7 +58,7 @@ def _show(title: str, items: list[Item]) -> None:
     if not items:
         return
     rows = [
-        [item.kind, output.tilde(item.path) if item.kind == "scratch" else item.name, item.reason]
+        [item.kind, text.tilde(item.path) if item.kind == "scratch" else item.name, item.reason]
         for item in items
     ]
     lines = ["  " + line for line in layout([Column(title="")] * 3, rows, None)[1:]]
@@ -68,7 +69,7 @@ def _show(title: str, items: list[Item]) -> None:
             for kind, name, reason in rows
             for text, indent in ((f"{kind} {name}", "  "), (reason, "      "))
             for line in textwrap.wrap(
-                output.one_line(text), max(room, 20), initial_indent=indent, subsequent_indent=indent
+                one_line(text), max(room, 20), initial_indent=indent, subsequent_indent=indent
             )
         ]
     output.show("\n".join([f"{title}:", *lines]))

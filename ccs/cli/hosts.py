@@ -4,15 +4,16 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from ccs.cli import context
-from ccs.core import output
+from ccs.cli.context import current_context
+from ccs.cli.table import Column, show_table
+from ccs.core import output, text
 from ccs.core.check import Check
 from ccs.core.errors import CcsError
 from ccs.core.settings import Settings
-from ccs.core.table import Column, show_table
 from ccs.hosts import listing
 from ccs.hosts.listing import Merged, Query, Row
 from ccs.hosts.request import HERE
+from ccs.sessions.context import Context
 
 _FIRST = [
     Column(title="HOST", least=6),
@@ -33,7 +34,7 @@ _LONG = [
 
 
 def ls(*, long: bool = False, labels: Mapping[str, str] = {}, as_json: bool) -> int:
-    merged = listing.take(context.settings(), Query(long=long, labels=labels))
+    merged = listing.take(current_context().settings, Query(long=long, labels=labels))
     if as_json:
         output.show_json(merged.rows)
     elif merged.rows:
@@ -48,7 +49,7 @@ def ls(*, long: bool = False, labels: Mapping[str, str] = {}, as_json: bool) -> 
 def top(*, once: bool, as_json: bool) -> int:
     from ccs.cli import board_view, live_board
 
-    settings, query = context.settings(), Query(long=True)
+    settings, query = current_context().settings, Query(long=True)
     if as_json or once or not (sys.stdin.isatty() and sys.stdout.isatty()):
         merged = listing.take(settings, query)
         if as_json:
@@ -63,7 +64,7 @@ def top(*, once: bool, as_json: bool) -> int:
         merged = watcher.look()
         return _drawable(merged.rows), "; ".join(merged.warnings)
 
-    live_board.run(look_everywhere, lambda row: _attach(settings, row))
+    live_board.run(look_everywhere, lambda row: _attach(current_context(), row))
     return _conclude(watcher.last)
 
 
@@ -92,7 +93,7 @@ def doctor(
         named = [
             (f"{one.host:<{width}}  {check.name[:40]}", check) for one in reports for check in one.checks
         ]
-        checks.show_checks([check.replace(name=name) for name, check in named])
+        checks.show_checks([check._replace(name=name) for name, check in named])
     return int(any(check.status == "fail" for one in reports for check in one.checks))
 
 
@@ -105,7 +106,7 @@ def _show_rows(rows: list[Row], *, long: bool) -> None:
 
 def _plain_cells(row: Row) -> list[str | None]:
     # Other machines' homes are not known.
-    path = output.tilde(row.get("path") or "") if row["host"] == HERE else row.get("path")
+    path = text.tilde(row.get("path") or "") if row["host"] == HERE else row.get("path")
     return [row.get("sessionId"), path, " - ".join(filter(None, [row["state"], row["reason"]]))]
 
 
@@ -130,19 +131,19 @@ def _drawable(rows: list[Row]) -> list[Row]:
     return [{**_complete(row), "slug": row["slug"] or "-"} for row in rows]
 
 
-def _attach(settings: Settings, row: Row) -> None:
+def _attach(context: Context, row: Row) -> None:
     from ccs.cli import attach
     from ccs.hosts import forward
 
     if row["slug"] == "-":
         raise CcsError(f"{row['host']} has not answered")
     if row["host"] == HERE:
-        attach.attach_to(settings, row["slug"])
-    elif code := forward.run(settings, row["host"], ["attach", "--", row["slug"]]):
+        attach.attach_to(context, row["slug"])
+    elif code := forward.run(context, row["host"], ["attach", "--", row["slug"]]):
         raise CcsError(f"attaching on {row['host']} ended with status {code}")
 
 
 def _conclude(merged: Merged) -> int:
     for problem in (*merged.warnings, *(failure.message for failure in merged.failures)):
-        output.hint(f"ccs: {output.one_line(problem)}")
+        output.hint(f"ccs: {text.one_line(problem)}")
     return int(bool(merged.failures))

@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
-from ccs.cli import agent, context
+from ccs.cli import agent
 from ccs.cli.attach import attach_to
+from ccs.cli.context import current_context
 from ccs.cli.options import Json
 from ccs.cli.quick import hub as quick
 from ccs.core import output
-from ccs.hub import control
+from ccs.supervise.hub import up as ups
 
 app = typer.Typer()
 hub = typer.Typer(help="The one session that is always brought back.")
@@ -39,9 +40,9 @@ def restart(
     as_json: Json = False,
 ) -> None:
     """Restart the hub on a fresh conversation, also from inside it."""
-    settings = context.settings()
-    if outcome := control.restart(settings, resume=resume):
-        raise typer.Exit(quick.show_outcome(settings, outcome))
+    settings = current_context().settings
+    if outcome := ups.restart(current_context(), resume=resume):
+        raise typer.Exit(quick.show_outcome(current_context(), outcome))
     output.show_json({"slug": settings.hub_slug, "scheduled": True})
     output.hint("The hub restarts in a moment.")
 
@@ -49,8 +50,8 @@ def restart(
 @hub.command()
 def down(as_json: Json = False) -> None:
     """Stop the hub, and keep it stopped until `hub up -f` or `hub restart`."""
-    settings = context.settings()
-    done = control.down(settings)
+    settings = current_context().settings
+    done = ups.down(current_context())
     if as_json:
         output.show_json({"slug": settings.hub_slug, "state": "paused", "scheduled": done is None})
     else:
@@ -61,8 +62,8 @@ def down(as_json: Json = False) -> None:
 @hub.command()
 def attach() -> None:
     """Attach to the hub."""
-    settings = context.settings()
-    attach_to(settings, settings.hub_slug)
+    settings = current_context().settings
+    attach_to(current_context(), settings.hub_slug)
 
 
 hub.add_typer(agent.app)

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ccs.cli import context, launch_options
+from ccs.cli import launch_options
+from ccs.cli.context import current_context
 from ccs.cli.options import Json
 from ccs.core import output
 from ccs.core.errors import UsageError
@@ -33,12 +34,12 @@ def kill(
 ) -> None:
     """End sessions and all that they started. No file is deleted, and `restore SLUG` undoes it."""
     if bool(slugs) + bool(label) + own != 1:
-        raise UsageError("give one of: slugs, --label KEY=VALUE, or --self; see the sessions with `ccs ls`")
-    settings = context.settings()
+        raise UsageError("give one of: slugs, --label KEY=VALUE, or --self", "see the sessions with `ccs ls`")
+    settings = current_context().settings
     if own:
-        closed = [killing.callers_own(settings, force=force)]
+        closed = [killing.callers_own(current_context(), force=force)]
     else:
-        closed = killing.kill(settings, slugs or [], launch_options.labels(label), force=force)
+        closed = killing.kill(current_context(), slugs or [], launch_options.labels(label), force=force)
     if as_json:
         output.show_json({"closed": [_facts(one) for one in closed]})
     else:

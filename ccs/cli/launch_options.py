@@ -7,10 +7,13 @@ from typing import Annotated, TypeVar
 
 import typer
 
+from ccs.claude import transcript
+from ccs.cli.context import current_context
 from ccs.core import output
 from ccs.core.errors import UsageError
+from ccs.sessions.launch import Launched
 from ccs.sessions.places.trusting import Untrusted
-from ccs.sessions.records import Options
+from ccs.store.sessions import Options
 
 T = TypeVar("T")
 
@@ -42,7 +45,7 @@ def options(
 ) -> Options:
     mode = next((mode for mode in MODES if mode.lower() == permission_mode.lower()), "")
     if permission_mode and not mode:
-        raise UsageError(f"--permission-mode {permission_mode} is unknown; use one of {', '.join(MODES)}")
+        raise UsageError(f"--permission-mode {permission_mode} is unknown", f"use one of {', '.join(MODES)}")
     if model.startswith("-"):
         raise UsageError(f"--model needs the name of a model, not {model}")
     return Options(model=model, permission_mode=mode, claude_args=claude_args or (), keep_alive=keep_alive)
@@ -51,15 +54,15 @@ def options(
 def labels(pairs: list[str] | None) -> dict[str, str]:
     for pair in pairs or ():
         if len(pair) > MAX_LABEL:
-            raise UsageError(f"--label {pair[:40]}… is longer than {MAX_LABEL} characters; shorten it")
+            raise UsageError(f"--label {pair[:40]}… is longer than {MAX_LABEL} characters", "shorten it")
         if pair.find("=") < 1:
-            raise UsageError(f"--label {pair} is not KEY=VALUE; write it like --label task=42")
+            raise UsageError(f"--label {pair} is not KEY=VALUE", "write it like --label task=42")
     return dict(pair.partition("=")[::2] for pair in pairs or ())
 
 
 def session_id(text: str) -> str:
     if text and not re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text.lower()):
-        raise UsageError(f"--session-id {text[:80]} is not a UUID; make one with `uuidgen`")
+        raise UsageError(f"--session-id {text[:80]} is not a UUID", "make one with `uuidgen`")
     return text.lower()
 
 
@@ -70,8 +73,23 @@ def asking_for_trust(start: Callable[[bool], T], trusting: bool) -> T:
     except Untrusted as refusal:
         if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
             raise
-        output.hint(f"{refusal.reason}.")
+        output.hint(f"{refusal.cause}.")
         print("Trust it? [y/N] ", end="", file=sys.stderr, flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise
     return start(True)
+
+
+def summary(launched: Launched, *, created: bool = True) -> dict[str, object]:
+    """What `new`, `adopt` and `restart --json` print."""
+    entry, projects = launched.entry, current_context().settings.projects_dir
+    return {
+        "slug": launched.slug,
+        "name": entry.name,
+        "sessionId": entry.session_id,
+        "path": launched.path,
+        "tmux": launched.pane.tmux,
+        "transcript": transcript.expected_path(projects, launched.path, entry.session_id),
+        "created": created,
+        "running": True,
+    }

@@ -3,17 +3,16 @@
 import shutil
 import sys
 import time
-from contextlib import closing
 from typing import Annotated, Any
 
 import typer
 
-from ccs.cli import context
+from ccs.cli import table
+from ccs.cli.context import current_context
 from ccs.cli.options import Json
-from ccs.core import clock, output, table
+from ccs.cli.table import Column
+from ccs.core import clock, output
 from ccs.core.errors import UsageError
-from ccs.core.ledger import Ledger
-from ccs.core.table import Column
 
 app = typer.Typer()
 
@@ -33,28 +32,26 @@ def log(
     as_json: Json = False,
 ) -> None:
     """Show what happened: events, and messages with their outcomes."""
-    from ccs.talk.log import History
+    from ccs.talk.read import History
 
     try:
         start = time.time() - clock.parse_duration(since)
     except ValueError as error:
         raise UsageError(f"--since {since}: {error}") from None
-    settings = context.settings()
-    with closing(Ledger(settings.state_dir)) as ledger:
-        history = History(settings, ledger, slug, start)
-        if follow:
-            for rows in history.follow():
-                for row in rows if as_json else ():
-                    output.show_json(row)
-                if rows and not as_json:
-                    _show(rows)
-        elif as_json:
-            output.show_json(history.news())
-        elif rows := history.news():
-            _show(rows)
-        else:
-            about = f" about {slug}" if slug else ""
-            output.hint(f"Nothing{about} in the last {since}. The log reaches back to `--since 30d`.")
+    history = History(current_context(), slug, start)
+    if follow:
+        for rows in history.follow():
+            for row in rows if as_json else ():
+                output.show_json(row)
+            if rows and not as_json:
+                _show(rows)
+    elif as_json:
+        output.show_json(history.news())
+    elif rows := history.news():
+        _show(rows)
+    else:
+        about = f" about {slug}" if slug else ""
+        output.hint(f"Nothing{about} in the last {since}. The log reaches back to `--since 30d`.")
 
 
 def _show(rows: list[dict[str, Any]]) -> None:

@@ -1,20 +1,21 @@
 """`ccs ls` and `ccs agents`"""
 
-from typing import Annotated
+import time
+from typing import Annotated, Any
 
 import typer
 
-from ccs.cli import context
+from ccs.cli.context import current_context
 from ccs.cli.options import Json
 from ccs.cli.quick import ls as quick
-from ccs.core import output
+from ccs.cli.table import Column, show_table
+from ccs.core import output, text
 from ccs.core.errors import UsageError
-from ccs.core.ledger import Ledger
 from ccs.core.settings import Settings
-from ccs.core.table import Column, show_table
-from ccs.sessions import listing, long_listing
-from ccs.sessions.listing import Listing
-from ccs.sessions.long_listing import Row
+from ccs.sessions import listing
+from ccs.sessions.context import Context
+from ccs.sessions.listing import Row
+from ccs.sessions.model import Snapshot
 
 app = typer.Typer()
 
@@ -44,9 +45,9 @@ def ls(
 ) -> None:
     """List the managed sessions, the hub included."""
     if long and mcp:
-        raise UsageError("-l does not go with --mcp; run one and then the other")
+        raise UsageError("-l does not go with --mcp", "run one and then the other")
     if all_hosts and mcp:
-        raise UsageError("--mcp does not go with --all-hosts; ask one machine: `ccs --host HOST ls --mcp`")
+        raise UsageError("--mcp does not go with --all-hosts", "ask one machine: `ccs --host HOST ls --mcp`")
     labels = _labels(label) if label else {}
     if all_hosts:
         from ccs.cli import hosts
@@ -55,15 +56,12 @@ def ls(
     if not (long or mcp or label):
         quick.plain(as_json=as_json)
         return
-    settings, taken = _take()
-    rows = taken.rows
-    if long:
-        rows = long_listing.long_rows(settings, long_listing.managed(taken), taken.board.at)
-    rows = [row for row in rows if long_listing.has_labels(row, labels)]
+    settings, snapshot = _take()
+    rows = [row for row in listing.managed(settings, snapshot) if labels.items() <= row.labels.items()]
     if not rows and not as_json:
         output.hint("No session has that label." if labels else f"No sessions. {NEXT}")
     elif mcp:
-        _show_mcp(settings, rows, as_json=as_json)
+        _show_mcp(current_context(), rows, as_json=as_json)
     else:
         _show(rows, long=long, as_json=as_json)
 
@@ -71,9 +69,8 @@ def ls(
 @app.command()
 def agents(long: Long = False, as_json: Json = False) -> None:
     """List the managed sessions, and every other claude of yours that is running."""
-    settings, taken = _take()
-    pairs = [*long_listing.managed(taken), *long_listing.unmanaged(settings, taken)]
-    rows = long_listing.long_rows(settings, pairs, taken.board.at) if long else [row for row, _ in pairs]
+    settings, snapshot = _take()
+    rows = [*listing.managed(settings, snapshot), *listing.unmanaged(settings, snapshot)]
     if rows or as_json:
         _show(rows, long=long, as_json=as_json)
     else:
@@ -86,15 +83,17 @@ def _labels(pairs: list[str]) -> dict[str, str]:
     return launch_options.labels(pairs)
 
 
-def _take() -> tuple[Settings, Listing]:
-    settings = context.settings()
-    taken = listing.take(settings, Ledger(settings.state_dir, patience=2))
+def _take() -> tuple[Settings, Snapshot]:
+    settings = current_context().settings
+    taken = current_context().view()
     for warning in taken.warnings:
         output.hint(f"ccs: {warning}")
     return settings, taken
 
 
-def _show(rows: list[Row], *, long: bool, as_json: bool) -> None:
+def _show(listed: list[Row], *, long: bool, as_json: bool) -> None:
+    listed = listing.with_details(current_context().settings, listed) if long else listed
+    rows = [listing.as_json(row, time.time()) for row in listed]
     if as_json:
         output.show_json(rows)
     elif not long:
@@ -111,21 +110,21 @@ def _show(rows: list[Row], *, long: bool, as_json: bool) -> None:
         show_table(columns, [_long_cells(row) for row in rows])
 
 
-def _long_cells(row: Row) -> list[str]:
+def _long_cells(row: dict[str, Any]) -> list[str]:
     closed = f"[{row['closed']}] " if row["closed"] else ""
-    request = output.one_line(row["request"] or "-")
+    request = text.one_line(row["request"] or "-")
     request = request[:SHOWN] + "…" if request[SHOWN:] else request
     memory = "-" if row["rssMb"] is None else f"{row['rssMb']}M"
     return [row["slug"] or "-", row["status"], memory, row["age"], row["state"], closed + request]
 
 
-def _show_mcp(settings: Settings, rows: list[Row], *, as_json: bool) -> None:
-    ledger, facts, cells = Ledger(settings.state_dir), [], []
+def _show_mcp(context: Context, rows: list[Row], *, as_json: bool) -> None:
+    facts, cells = [], []
     for row in rows:
-        outcomes = long_listing.mcp_outcomes(settings, ledger, row)
+        outcomes = listing.mcp_outcomes(context, row)
         failed = [server for server, connected in outcomes.items() if not connected]
-        facts.append({"slug": row["slug"], "sessionId": row["sessionId"], "failed": failed})
-        cells.append([row["slug"], "NG" if failed else "ok" if outcomes else "-", ", ".join(failed)])
+        facts.append({"slug": row.slug, "sessionId": row.session_id, "failed": failed})
+        cells.append([row.slug, "NG" if failed else "ok" if outcomes else "-", ", ".join(failed)])
     if as_json:
         output.show_json(facts)
     else:

@@ -5,15 +5,16 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from ccs.cli import context, launch_options
+from ccs.claude import program, prompt_text
+from ccs.cli import launch_options
+from ccs.cli.context import current_context
 from ccs.cli.launch_options import ClaudeArgs, Labels, Model, Name, PermissionMode, Trust
 from ccs.cli.options import AttachFiles, Json
-from ccs.core import output
+from ccs.core import output, text
 from ccs.core.errors import UsageError
 from ccs.sessions import new as creating
-from ccs.sessions import prompts
+from ccs.sessions.new import read_prompt
 from ccs.sessions.places import targets
-from ccs.system.claude import program
 
 app = typer.Typer()
 
@@ -68,22 +69,22 @@ def new(
 
     Prints one line of JSON once claude is ready. A first prompt of up to 100 KB goes after `--`.
     """
-    settings, prompt = context.settings(), ctx.meta["prompt"]
+    settings, prompt = current_context().settings, ctx.meta["prompt"]
     if ctx.args:
-        raise UsageError(f"{ctx.args[0][:80]} is one word too many; a prompt goes after `--`")
+        raise UsageError(f"{ctx.args[0][:80]} is one word too many", "a prompt goes after `--`")
     _require_one(target, tmp)
     if prompt and prompt_file is not None:
         raise UsageError("give the prompt after `--` or with --prompt-file, not both")
     options = launch_options.options(model, permission_mode, claude_arg, keep_alive=keep_alive)
     labels, session_id = launch_options.labels(label), launch_options.session_id(session_id)
-    prompt = prompt if prompt_file is None else prompts.read(prompt_file)
+    prompt = prompt if prompt_file is None else read_prompt(prompt_file)
     if attach_file and not prompt.strip():
-        raise UsageError("--attach-file goes with a prompt; give one after `--` or with --prompt-file")
-    attachments = [*map(prompts.attachment, attach_file or ())]
+        raise UsageError("--attach-file goes with a prompt", "give one after `--` or with --prompt-file")
+    attachments = [*map(prompt_text.attachment, attach_file or ())]
 
     def start(trusting: bool) -> creating.Outcome:
         return creating.new(
-            settings,
+            current_context(),
             target,
             name=name,
             labels=labels,
@@ -95,7 +96,8 @@ def new(
         )
 
     outcome = launch_options.asking_for_trust(start, trust)
-    output.show_json(outcome.summary)
+    unsent = {"promptSent": False} if prompt.strip() and not outcome.created else {}
+    output.show_json(launch_options.summary(outcome.launched, created=outcome.created) | unsent)
     for hint in filter(None, [*outcome.hints, keep_alive and program.login_only_in_environment(settings)]):
         output.hint(f"ccs: {hint}")
 
@@ -104,15 +106,15 @@ def new(
 def resolve(target: Target = None, tmp: Tmp = False, as_json: Json = False) -> None:
     """Print the slug and the folder that a target means. Creates nothing."""
     _require_one(target, tmp)
-    place = targets.resolve(context.settings(), target)
+    place = targets.resolve(current_context(), target)
     if as_json:
         output.show_json({"slug": place.slug, "path": place.path})
     else:
-        output.show(f"{place.slug}\t{output.one_line(place.path)}")
+        output.show(f"{place.slug}\t{text.one_line(place.path)}")
 
 
 def _require_one(target: str | None, tmp: bool) -> None:
     if target is None and not tmp:
         raise UsageError("name a place: a path, a repository, <repo>@<branch>, or --tmp")
     if target is not None and tmp:
-        raise UsageError(f"give {target[:80]} or --tmp, not both; a prompt goes after `--`")
+        raise UsageError(f"give {target[:80]} or --tmp, not both", "a prompt goes after `--`")

@@ -2,19 +2,17 @@
 
 import sys
 import time
-from contextlib import closing
 from typing import Annotated, Any
 
 import typer
 
-from ccs.cli import context
+from ccs.cli.context import current_context
 from ccs.cli.options import Json
 from ccs.core import clock, output
+from ccs.core.clock import local_time
 from ccs.core.errors import UsageError
-from ccs.core.ledger import Ledger
-from ccs.core.settings import Settings
-from ccs.night import time_of_day
-from ccs.sessions.states import local_time
+from ccs.sessions.context import Context
+from ccs.store import alerts as alert_store
 
 app = typer.Typer()
 
@@ -34,13 +32,14 @@ def top(
         raise typer.Exit(hosts.top(once=once, as_json=as_json))
     from ccs.cli import attach, board_view, live_board
 
-    settings = context.settings()
     if as_json:
-        output.show_json(board_view.ordered(_look(settings)[0]))
+        output.show_json(board_view.ordered(_look(current_context())[0]))
     elif once or not (sys.stdin.isatty() and sys.stdout.isatty()):
-        live_board.show_once(lambda: _look(settings))
+        live_board.show_once(lambda: _look(current_context()))
     else:
-        live_board.run(lambda: _look(settings), lambda row: attach.attach_to(settings, row["slug"]))
+        live_board.run(
+            lambda: _look(current_context()), lambda row: attach.attach_to(current_context(), row["slug"])
+        )
 
 
 @app.command()
@@ -58,20 +57,21 @@ def awake(
     as_json: Json = False,
 ) -> None:
     """Keep this machine from sleeping, also after the terminal closes. Without options, say whether it is."""
-    from ccs.night import awake as keeper
+    from ccs.supervise import awake as awakes
+    from ccs.supervise.awake import LID, PERSON, QUIET_FOR, WHILE_WORKING_AT_MOST, may_be_working
 
-    settings, now = context.settings(), time.time()
+    settings, now = current_context().settings, time.time()
     if sum([length is not None, until is not None, while_working, off]) > 1:
         raise UsageError("give only one of --for, --until, --while-working and --off")
     if off:
-        keeper.release(settings, keeper.PERSON)
+        awakes.release(settings, PERSON)
     elif while_working:
-        keeper.hold(settings, keeper.PERSON, now + keeper.WHILE_WORKING_AT_MOST, while_working=True)
-        if not keeper.may_be_working(settings):
-            output.hint(f"No session is at work; unless one starts, this ends in {keeper.QUIET_FOR} s.")
+        awakes.hold(settings, PERSON, now + WHILE_WORKING_AT_MOST, while_working=True)
+        if not may_be_working(current_context()):
+            output.hint(f"No session is at work; unless one starts, this ends in {QUIET_FOR} s.")
     elif length is not None or until is not None:
-        keeper.hold(settings, keeper.PERSON, _end_of_hold(length, until, now))
-    status = keeper.status(settings)
+        awakes.hold(settings, PERSON, _end_of_hold(length, until, now))
+    status = awakes.status(settings)
     if as_json:
         holds = [
             {"holder": holder, "until": int(hold.until), "whileWorking": hold.while_working}
@@ -81,11 +81,11 @@ def awake(
     elif status.inhibiting:
         for holder, hold in status.holds.items():
             end = "while sessions work" if hold.while_working else f"until {local_time(hold.until, now)}"
-            output.show(f"Awake {end}{'' if holder == keeper.PERSON else f', for {holder}'}.")
+            output.show(f"Awake {end}{'' if holder == PERSON else f', for {holder}'}.")
     else:
         output.show("ccs is not keeping this machine awake.")
     if status.inhibiting:
-        output.hint(keeper.LID)
+        output.hint(LID)
 
 
 @app.command()
@@ -94,15 +94,14 @@ def notify(
     as_json: Json = False,
 ) -> None:
     """Show where alerts go (CCS_NOTIFY, CCS_NOTIFY_COMMAND), or test that they arrive."""
-    from ccs.night import delivery
+    from ccs.alerts import delivery
 
-    settings = context.settings()
+    settings = current_context().settings
     if test:
         _show_test(delivery.send_test(settings), as_json)
         return
     names = [target.name for target in delivery.destinations(settings)]
-    with closing(Ledger(settings.state_dir)) as ledger:
-        waiting = delivery.undelivered(ledger)
+    waiting = [alert._asdict() for alert in alert_store.undelivered(current_context().ledger)]
     if as_json:
         keys = ("event", "slug", "reason", "problem")
         output.show_json(
@@ -125,20 +124,18 @@ def _show_test(results: list[tuple[str, str]], as_json: bool) -> None:
         raise typer.Exit(1)
 
 
-def _look(settings: Settings) -> tuple[list[dict[str, Any]], str]:
-    from ccs.sessions import listing, long_listing
+def _look(context: Context) -> tuple[list[dict[str, Any]], str]:
+    from ccs.sessions import listing
 
-    with closing(Ledger(settings.state_dir, patience=2)) as ledger:
-        taken = listing.take(settings, ledger)
-    return long_listing.long_rows(settings, long_listing.managed(taken), taken.board.at), "; ".join(
-        taken.warnings
-    )
+    snapshot = context.view()
+    rows = listing.with_details(context.settings, listing.managed(context.settings, snapshot))
+    return [listing.as_json(row, snapshot.at) for row in rows], "; ".join(snapshot.warnings)
 
 
 def _end_of_hold(length: str | None, until: str | None, now: float) -> float:
     try:
         if until is not None:
-            return time_of_day.next_time(until, now)
+            return clock.next_time_of_day(until, now)
         if (length or "").strip()[-1:].isdigit():  # `--for 8` would be seconds, and the night lost
             raise ValueError("expected a unit, as in 90m or 8h")
         if not (seconds := clock.parse_duration(length or "")):

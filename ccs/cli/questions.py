@@ -8,15 +8,15 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from ccs.cli import context
+from ccs.cli.context import current_context
 from ccs.cli.options import Json
 from ccs.cli.relay_view import fitted
-from ccs.core import clock, output
+from ccs.core import clock, output, text
 from ccs.core.errors import UsageError
-from ccs.core.ledger import Ledger
-from ccs.night import questions
-from ccs.night.questions import Question
-from ccs.night.relay import letters
+from ccs.relay import questions
+from ccs.store import questions as question_store
+from ccs.store.ledger import Ledger
+from ccs.store.questions import Question
 
 MAX_ID = 2**53
 
@@ -44,11 +44,13 @@ def ask(
     as_json: Json = False,
 ) -> None:
     """Ask the relay's commander or the person, and print the question's id. The answer comes later."""
-    question = questions.ask(context.settings(), text, human=human, file=file)
+    question = questions.ask(current_context(), text, human=human, file=file)
     if as_json:
         output.show_json(questions.summary(question))
         return
-    where = "is held for the person" if question.state == questions.HELD else f"goes to {question.commander}"
+    where = (
+        "is held for the person" if question.state == question_store.HELD else f"goes to {question.commander}"
+    )
     output.show(str(question.id))
     output.hint(
         f"Question {question.id} {where}. The answer will come as a message. "
@@ -69,18 +71,18 @@ def inbox(
     as_json: Json = False,
 ) -> None:
     """List the open questions: first those that are held for you."""
-    settings = context.settings()
+    settings = current_context().settings
     if hold is not None and number is not None:
         raise UsageError("give an ID or --hold ID, not both")
     if hold is not None:
-        held = questions.pass_up(settings, hold)
+        held = questions.pass_up(current_context(), hold)
         if as_json:
             output.show_json(questions.summary(held))
         else:
             output.show(f"Question {hold} is held for the person.")
         return
     with closing(Ledger(settings.state_dir)) as ledger:
-        found = questions.waiting(ledger) if number is None else [questions.require(ledger, number)]
+        found = question_store.waiting(ledger) if number is None else [question_store.require(ledger, number)]
     if as_json and number is None:
         output.show_json([*map(questions.summary, found)])
     elif as_json:
@@ -89,7 +91,7 @@ def inbox(
         output.hint("No open questions.")
     else:
         output.show("\n\n".join(_described(one, whole=number is not None) for one in found))
-        if any(one.state != questions.ANSWERED for one in found):
+        if any(one.state != question_store.ANSWERED for one in found):
             output.hint(f'\nAnswer with `ccs reply {found[0].id} "TEXT"`.')
 
 
@@ -100,12 +102,12 @@ def reply(
     as_json: Json = False,
 ) -> None:
     """Answer a question. It goes to the asker or, if that round is over, to the relay's current one."""
-    question, letter = questions.reply(context.settings(), number, " ".join(words))
-    if letter and letter.state in (letters.ACCEPTED, letters.QUEUED):
+    question, letter = questions.reply(current_context(), number, " ".join(words))
+    if letter and letter.state in (question_store.ACCEPTED, question_store.QUEUED):
         delivery, said = "delivered", f"Delivered to {letter.slug}."
         if letter.slug != question.slug:
             said = f"Delivered to {letter.slug}, since the round of {question.slug} is over."
-    elif letter and letter.state == letters.PENDING:
+    elif letter and letter.state == question_store.PENDING:
         whom = "the relay's worker" if letter.relay else letter.slug
         delivery, said = (
             "pending",
@@ -127,14 +129,14 @@ def reply(
 
 def _described(question: Question, *, whole: bool) -> str:
     where = {
-        questions.HELD: f"held for you: {question.why_held}",
-        questions.WITH_COMMANDER: f"with {question.commander}",
-        questions.ANSWERED: f"answered by {question.answered_by}",
+        question_store.HELD: f"held for you: {question.why_held}",
+        question_store.WITH_COMMANDER: f"with {question.commander}",
+        question_store.ANSWERED: f"answered by {question.answered_by}",
     }[question.state]
     age = clock.format_duration(time.time() - question.asked_at)
     parts = [question.text]
     if question.file:
-        name = output.tilde(question.file)
+        name = text.tilde(question.file)
         parts.append(
             f"Details, from {name}:\n{question.details}" if whole else f"Details: `ccs inbox {question.id}`"
         )

@@ -5,17 +5,18 @@ from typing import Annotated
 
 import typer
 
-from ccs.cli import context, launch_options, relay_view
+from ccs.cli import launch_options, relay_view
+from ccs.cli.context import current_context
 from ccs.cli.launch_options import ClaudeArgs, Labels, Model, PermissionMode, Trust
 from ccs.cli.options import Json
 from ccs.core import clock, output
 from ccs.core.errors import UsageError
-from ccs.core.settings import Settings
-from ccs.night import time_of_day
-from ccs.night.relay import control, handing
-from ccs.night.relay import status as statuses
-from ccs.night.relay.records import Relay
-from ccs.sessions import prompts
+from ccs.relay import control
+from ccs.relay import status as statuss
+from ccs.sessions import new
+from ccs.sessions.context import Context
+from ccs.store import relays
+from ccs.store.relays import Relay
 
 MAX_ROUNDS = 1000
 LONGEST_CHECK = 24 * 3600
@@ -51,7 +52,7 @@ def start(
     max_rounds: Annotated[
         int,
         typer.Option("--max-rounds", metavar="N", min=1, max=MAX_ROUNDS, help="Stop after this many rounds."),
-    ] = Relay.max_rounds,
+    ] = relays.MAX_ROUNDS,
     until: Until = None,
     check: Annotated[
         str | None,
@@ -75,13 +76,12 @@ def start(
     Each worker ends its round with `ccs relay next`, and ccs starts a fresh session with the prompt
     that it wrote. Warns of whatever would stop the night.
     """
-    from ccs.night.relay import start as starting
+    from ccs.relay import start as starts
 
-    settings = context.settings()
     if (target is None) != tmp:
         raise UsageError("name one place: a path, a repository, <repo>@<branch>, or --tmp")
     if check is not None and not check.strip():
-        raise UsageError("--check is empty; give a command, or leave it out")
+        raise UsageError("--check is empty", "give a command, or leave it out")
     wanted = Relay(
         id="",
         name=name,
@@ -94,11 +94,11 @@ def start(
         max_rounds=max_rounds,
         until=_until(until) or 0,
     )
-    kick = prompts.read(prompt_file)
+    kick = new.read_prompt(prompt_file)
     warnings = launch_options.asking_for_trust(
-        lambda trusting: starting.start(settings, target, wanted, kick, trusting=trusting), trust
+        lambda trusting: starts.start(current_context(), target, wanted, kick, trusting=trusting), trust
     )
-    (summary,) = statuses.of(settings, name)
+    (summary,) = statuss.of(current_context(), name)
     if as_json:
         output.show_json(summary | {"warnings": warnings})
     else:
@@ -122,13 +122,13 @@ def status(
             raise UsageError(
                 "--handoff-of needs the relay's name, as in `ccs relay status shop --handoff-of 2`"
             )
-        text = statuses.handoff_of(context.settings(), name, handoff_of)
+        text = statuss.handoff_of(current_context(), name, handoff_of)
         if as_json:
             output.show_json({"name": name, "round": handoff_of, "text": text})
         else:
             output.show(text)
         return
-    summaries = statuses.of(context.settings(), name)
+    summaries = statuss.of(current_context(), name)
     if as_json:
         output.show_json(summaries if name is None else summaries[0])
     elif name is None:
@@ -146,9 +146,8 @@ def stop(
     as_json: Json = False,
 ) -> None:
     """Stop a relay and close its worker. Files and conversations are kept, and `resume` goes on."""
-    settings = context.settings()
-    control.stop(settings, name, after_round=after_round)
-    _show_outcome(settings, name, as_json=as_json)
+    control.stop(current_context(), name, after_round=after_round)
+    _show_outcome(current_context(), name, as_json=as_json)
 
 
 @relay.command()
@@ -165,14 +164,14 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Go on with a held or stopped relay from where it was, or change the limits of a running one."""
-    settings, last_start = context.settings(), _until(until)
+    _settings, last_start = current_context().settings, _until(until)
     launch_options.asking_for_trust(
         lambda trusted: control.resume(
-            settings, name, max_rounds=max_rounds, until=last_start, trusted=trusted
+            current_context(), name, max_rounds=max_rounds, until=last_start, trusted=trusted
         ),
         trust,
     )
-    _show_outcome(settings, name, as_json=as_json)
+    _show_outcome(current_context(), name, as_json=as_json)
 
 
 @relay.command("next")
@@ -197,7 +196,7 @@ def done(handoff: Handoff = None, as_json: Json = False) -> None:
 
 
 def _hand_on(kick: str | None, handoff: str | None, *, as_json: bool) -> None:
-    one, round = handing.hand_on(context.settings(), kick, handoff)
+    one, round = control.hand_on(current_context(), kick, handoff)
     if as_json:
         output.show_json({"name": one.name, "slug": round.slug, "handed": round.handed})
         return
@@ -207,8 +206,8 @@ def _hand_on(kick: str | None, handoff: str | None, *, as_json: bool) -> None:
     )
 
 
-def _show_outcome(settings: Settings, name: str, *, as_json: bool) -> None:
-    (summary,) = statuses.of(settings, name)
+def _show_outcome(context: Context, name: str, *, as_json: bool) -> None:
+    (summary,) = statuss.of(context, name)
     if as_json:
         output.show_json(summary)
     else:
@@ -217,7 +216,7 @@ def _show_outcome(settings: Settings, name: str, *, as_json: bool) -> None:
 
 def _until(text: str | None) -> float | None:
     try:
-        return None if text is None else time_of_day.next_time(text, time.time())
+        return None if text is None else clock.next_time_of_day(text, time.time())
     except ValueError as error:
         raise UsageError(f"--until {text}: {error}") from error
 

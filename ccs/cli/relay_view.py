@@ -5,9 +5,10 @@ import textwrap
 import time
 from typing import Any
 
+from ccs.cli.table import Column, show_table
 from ccs.core import output
-from ccs.core.table import Column, show_table
-from ccs.sessions.states import local_time
+from ccs.core import text as texts
+from ccs.core.clock import local_time
 
 Summary = dict[str, Any]
 
@@ -75,7 +76,7 @@ def round_cells(round: Summary) -> list[str]:
 
 def fitted(text: str, indent: int = 0) -> str:
     """On a terminal, with its lines broken between words."""
-    text = output.printable(text)
+    text = texts.printable(text)
     if sys.stdout.isatty():
         from rich.console import Console
         from rich.text import Text

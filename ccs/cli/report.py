@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from ccs.cli import context
+from ccs.cli.context import current_context
 from ccs.cli.options import Json
 from ccs.core import clock, output
 from ccs.core.errors import UsageError
-from ccs.core.ledger import KEEP_EVENTS
-from ccs.night.report import gathering
+from ccs.relay import report as reports
+from ccs.store.ledger import KEEP
 
 app = typer.Typer()
 
@@ -27,11 +27,11 @@ def report(
         raise UsageError("give --json or --markdown, not both")
     try:
         reach = clock.parse_duration(since, "h")
-        if not 0 < reach <= KEEP_EVENTS:
+        if not 0 < reach <= KEEP:
             raise ValueError("expected more than nothing and at most 30d, which is all that ccs remembers")
     except ValueError as error:
         raise UsageError(f"--since {since[:80]}: {error}") from error
-    facts = gathering.gather(context.settings(), reach)
+    facts = reports.gather(current_context(), reach)
     if as_json:
         output.show_json(facts)
         return

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from ccs.cli import relay_view
+from ccs.cli import relay_view, table
 from ccs.cli import report_sections as sections
 from ccs.cli.report_sections import Facts, Item
-from ccs.core import output, table
-from ccs.night.report import timeline
-from ccs.night.report.timeline import Span
+from ccs.core.text import one_line
+from ccs.relay import report
+from ccs.relay.report import Span
 
 # Each has a sign of its own, for terminals without colour.
 LOOKS = {
@@ -52,7 +52,7 @@ def markdown(facts: Facts) -> str:
 
 def _page(facts: Facts, console: Console) -> Iterator[Text]:
     def wrapped(text: str, lead: str = "", style: str = "") -> Iterator[Text]:
-        lines = Text(output.one_line(text), style).wrap(console, max(console.width - len(lead), 10))
+        lines = Text(one_line(text), style).wrap(console, max(console.width - len(lead), 10))
         for index, line in enumerate(lines):
             yield Text.assemble((" " * len(lead) if index else lead, "dim"), line)
 
@@ -119,7 +119,7 @@ def _timeline(facts: Facts, width: int) -> Iterator[Text]:
     yield Text(" " * label + _axis(start, end, count) + "worked".rjust(total)[:total], "dim")
     for name, session in zip(names, sessions, strict=True):
         row = [Span(one["state"], one["from"] / 1000, one["to"] / 1000) for one in session["spans"]]
-        cells = (LOOKS.get(state, " ") for state in timeline.cells(row, start, end, count))
+        cells = (LOOKS.get(state, " ") for state in report.cells_of(row, start, end, count))
         worked = sections.worked(session).rjust(total)[:total]
         yield Text.assemble(name, " " * (label - table.width_of(name)), *cells, (worked, "dim"))
     yield Text(" ").join(Text.assemble(look, (f" {state}", "dim")) for state, look in LOOKS.items())
@@ -148,7 +148,7 @@ def _bullets(items: list[Item]) -> str:
 
 def _escaped(text: str) -> str:
     """A worker's words stay words: no link, image, tag or table cell. ccs's own commands stay code."""
-    parts = re.split(r"(`ccs [\w -]+`)", output.one_line(text))
+    parts = re.split(r"(`ccs [\w -]+`)", one_line(text))
     return "".join(
         part if index % 2 else re.sub(r"[\\`*_\[\]<>|&~]", r"\\\g<0>", part)
         for index, part in enumerate(parts)

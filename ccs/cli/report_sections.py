@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from ccs.cli import relay_view
 from ccs.cli.relay_view import length, moment
-from ccs.core.output import one_line
-from ccs.core.table import Column
+from ccs.cli.table import Column
+from ccs.core.text import one_line
 
 Facts = dict[str, Any]
 

@@ -4,13 +4,15 @@ from typing import Annotated
 
 import typer
 
-from ccs.cli import context, launch_options, restore_report
+from ccs.cli import launch_options, restore_report
+from ccs.cli.context import current_context
 from ccs.cli.launch_options import Trust
 from ccs.cli.options import Json, Yes
 from ccs.core import clock, output
 from ccs.core.errors import UsageError
-from ccs.sessions.restore import picking, resume, starting
-from ccs.sessions.restore.plan import Survey
+from ccs.sessions import restore as restores
+from ccs.sessions import resume
+from ccs.sessions.restore import Planner, start_all
 
 app = typer.Typer()
 
@@ -59,13 +61,13 @@ def restore(
     )
     if session_id and len(names) != 1:
         raise UsageError(
-            "--session-id goes with exactly one slug or target; find it with `ccs restore --list`"
+            "--session-id goes with exactly one slug or target", "find it with `ccs restore --list`"
         )
     if trust and not names:
         raise UsageError("--trust goes with the slugs to trust: `ccs restore <slug> --trust --yes`")
     session_id, window = launch_options.session_id(session_id), _window(since)
     # With --yes, the launch itself checks trust, and a refusal is a failure.
-    survey = Survey(context.settings(), check_trust=not (yes or trust))
+    survey = Planner(current_context(), check_trust=not (yes or trust))
     if listing and names:
         restore_report.show_conversations(survey.settings, survey.places(names), as_json=as_json)
         return
@@ -73,7 +75,7 @@ def restore(
         survey.named(names, session_id) if names else survey.fallen(last=last, since=window, any_age=any_age)
     )
     if listing:
-        slugs = sorted(one.saved.slug for one in plan.ready)
+        slugs = sorted(one.record.slug for one in plan.ready)
         restore_report.show_conversations(survey.settings, survey.places(slugs), as_json=as_json)
         return
     if not yes and not (pick and plan.ready):
@@ -82,14 +84,14 @@ def restore(
     if pick:
         if (chosen := restore_report.ask(survey.settings, plan)) is None:
             return
-        picking.dismiss(survey.ledger, (one.saved for one in plan.ready if one not in chosen))
-        plan = plan.replace(ready=chosen, skipped=[])
+        restores.dismiss(survey.context.ledger, (one.record for one in plan.ready if one not in chosen))
+        plan = plan._replace(ready=chosen, skipped=[])
     progress = restore_report.Progress(survey.settings, plan, named=bool(names))
     ready = [
-        one.replace(saved=resume.with_callers_environment(one.saved)) if shell_env else one
+        one._replace(record=resume.with_callers_environment(one.record)) if shell_env else one
         for one in plan.ready
     ]
-    starting.start_all(survey.settings, ready, progress.add, trusting=trust)
+    start_all(survey.context, ready, progress.add, trusting=trust)
     raise typer.Exit(progress.conclude(as_json=as_json))
 
 
@@ -107,23 +109,23 @@ def restart(
     from ccs.sessions import kill, launch
     from ccs.sessions import restart as restarting
 
-    settings = context.settings()
+    settings = current_context().settings
     done = launch_options.asking_for_trust(
         lambda trusting: restarting.restart(
-            settings, slug, force=force, trusting=trusting, shell_env=shell_env
+            current_context(), slug, force=force, trusting=trusting, shell_env=shell_env
         ),
         trust,
     )
     if isinstance(done, launch.Launched):
-        facts = launch.summary(settings, done.saved, done.pane.tmux, done.entry, created=True)
-        text = f"Restarted {done.saved.slug} on conversation {done.entry.session_id}."
-        restore_report.hint_lost_variables(done.saved.slug, done.lost_variables)
+        facts = launch_options.summary(done)
+        text = f"Restarted {done.slug} on conversation {done.entry.session_id}."
+        restore_report.hint_lost_variables(done.slug, done.lost_variables)
     else:
         facts = {"slug": done.slug, "sessionId": done.session_id, "path": done.path, "pending": True}
         text = f"{done.slug} will restart in a few seconds, on the same conversation."
     output.show_json(facts) if as_json else output.show(text)
     if not isinstance(done, launch.Launched):
-        kill.close_later(settings, done, "restart")
+        kill.close_later(settings, done, restart=True)
 
 
 @app.command()
@@ -137,12 +139,16 @@ def adopt(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, as it does without this.")] = False,
 ) -> None:
     """Take over a claude that ccs did not start: end it, and resume its conversation in tmux."""
-    from ccs.sessions import adopt as adopting
+    from ccs.sessions import restart as restarts
 
-    settings = context.settings()
     output.show_json(
-        launch_options.asking_for_trust(
-            lambda trusting: adopting.adopt(settings, target, pid=pid, force=force, trusting=trusting), trust
+        launch_options.summary(
+            launch_options.asking_for_trust(
+                lambda trusting: restarts.adopt(
+                    current_context(), target, pid=pid, force=force, trusting=trusting
+                ),
+                trust,
+            )
         )
     )
 
@@ -157,7 +163,7 @@ def _refuse_mixing(given: dict[str, bool]) -> None:
     for flag, others in exclusions.items():
         for other in others:
             if given[flag] and given[other]:
-                raise UsageError(f"{flag} does not go with {other}; see `ccs restore --help`")
+                raise UsageError(f"{flag} does not go with {other}", "see `ccs restore --help`")
 
 
 def _window(since: str | None) -> float | None:

@@ -5,17 +5,17 @@ import time
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
-from ccs.core import clock, output, table
+from ccs.claude import conversation
+from ccs.claude.conversation import Summary
+from ccs.cli import table
+from ccs.cli.table import Column
+from ccs.core import clock, output, text
 from ccs.core.errors import UsageError
 from ccs.core.settings import Settings
-from ccs.core.table import Column
-from ccs.sessions import summaries
-from ccs.sessions.board import Session
+from ccs.sessions import candidates, restore
+from ccs.sessions.model import TmuxSession
 from ccs.sessions.places.targets import Place
-from ccs.sessions.restore import picking, unseen
-from ccs.sessions.restore.plan import Plan, Problem, Ready
-from ccs.sessions.restore.starting import Attempt
-from ccs.system.claude.conversation import Summary
+from ccs.sessions.restore import Attempt, Problem, Ready, RestorePlan
 
 COLUMNS = [
     Column(title="SLUG", least=12),
@@ -26,10 +26,10 @@ COLUMNS = [
 SHOWN = 80  # characters of a request
 
 
-def show_plan(settings: Settings, plan: Plan, *, as_json: bool) -> None:
+def show_plan(settings: Settings, plan: RestorePlan, *, as_json: bool) -> None:
     if as_json:
         ready = [
-            {"slug": one.saved.slug, "path": one.saved.path, "sessionId": one.saved.session_id}
+            {"slug": one.record.slug, "path": one.record.path, "sessionId": one.record.session_id}
             | {"tmux": one.tmux, "updatedAt": int(one.updated_at), "title": said.title}
             for one, said in _summed_up(settings, plan)
         ]
@@ -44,7 +44,7 @@ def show_plan(settings: Settings, plan: Plan, *, as_json: bool) -> None:
         _show_nothing(plan.alive)
 
 
-def ask(settings: Settings, plan: Plan) -> list[Ready] | None:
+def ask(settings: Settings, plan: RestorePlan) -> list[Ready] | None:
     """None if the person cancels."""
     rows = [[str(number), *_cells(*pair)] for number, pair in enumerate(_summed_up(settings, plan), 1)]
     with redirect_stdout(sys.stderr):
@@ -56,7 +56,7 @@ def ask(settings: Settings, plan: Plan) -> list[Ready] | None:
             output.hint("Cancelled.")
             return None
         try:
-            return [plan.ready[number - 1] for number in picking.parse(answer, len(plan.ready))]
+            return [plan.ready[number - 1] for number in restore.parse_selection(answer, len(plan.ready))]
         except UsageError as error:
             if not sys.stdin.isatty():
                 raise
@@ -64,7 +64,7 @@ def ask(settings: Settings, plan: Plan) -> list[Ready] | None:
 
 
 class Progress:
-    def __init__(self, settings: Settings, plan: Plan, *, named: bool) -> None:
+    def __init__(self, settings: Settings, plan: RestorePlan, *, named: bool) -> None:
         """One that was asked for by name and cannot come back is a failure, not just skipped."""
         self.total = len(plan.ready)
         self.alive = [*plan.alive]
@@ -83,6 +83,7 @@ class Progress:
 
     def conclude(self, *, as_json: bool) -> int:
         """Prints the result and returns the exit code."""
+        self.attempts.sort(key=lambda one: one.slug)  # they end in any order
         failed = [one for one in [*self.refused, *self.attempts] if one.failure]
         restored = [one for one in self.attempts if not one.failure and not one.alive]
         alive = [*self.alive, *(one.alive for one in self.attempts if one.alive)]
@@ -117,13 +118,13 @@ def hint_lost_variables(slug: str, names: Sequence[str]) -> None:
 
 
 def show_conversations(settings: Settings, places: Sequence[Place], *, as_json: bool) -> None:
-    found = [(place, unseen.conversations(settings, place.path)) for place in places]
-    said = summaries.of_files(settings, (one.file for _, listed in found for one in listed))
+    found = [(place, candidates.conversations(settings, place.path)) for place in places]
+    said = conversation.summaries_of(settings, (one.file for _, listed in found for one in listed))
     if as_json:
         output.show_json(
             [
                 {
-                    **vars(place),
+                    **place._asdict(),
                     "conversations": [
                         {
                             "sessionId": one.session_id,
@@ -138,25 +139,23 @@ def show_conversations(settings: Settings, places: Sequence[Place], *, as_json: 
         )
         return
     for place, listed in found:
-        output.show(
-            output.one_line(f"{place.slug} ({output.tilde(place.path)})" + ("" if listed else ": none"))
-        )
+        output.show(text.one_line(f"{place.slug} ({text.tilde(place.path)})" + ("" if listed else ": none")))
         for one in listed:  # no table: the id is there to be copied, and fills a narrow screen by itself
             about = " · ".join(filter(None, [said[one.file].title, _request(said[one.file])]))
-            output.show(f"  {one.session_id}\n    {_ago(one.updated_at)} ago · {output.one_line(about)}")
+            output.show(f"  {one.session_id}\n    {_ago(one.updated_at)} ago · {text.one_line(about)}")
     if any(listed for _, listed in found):
         output.hint("Resume one with `ccs restore <slug> --session-id <id> --yes`.")
     elif not found:
         output.hint("Nothing has fallen. Name a place: `ccs restore <target> --list`.")
 
 
-def _summed_up(settings: Settings, plan: Plan) -> list[tuple[Ready, Summary]]:
-    said = summaries.of_files(settings, (one.transcript for one in plan.ready))
+def _summed_up(settings: Settings, plan: RestorePlan) -> list[tuple[Ready, Summary]]:
+    said = conversation.summaries_of(settings, (one.transcript for one in plan.ready))
     return [(one, said[one.transcript]) for one in plan.ready]
 
 
 def _cells(one: Ready, said: Summary) -> list[str]:
-    return [one.saved.slug, _ago(one.updated_at), output.tilde(one.saved.path), _request(said)]
+    return [one.record.slug, _ago(one.updated_at), text.tilde(one.record.path), _request(said)]
 
 
 def _request(said: Summary) -> str:
@@ -167,7 +166,7 @@ def _ago(moment: float) -> str:
     return clock.format_duration(time.time() - moment)
 
 
-def _untouched(alive: Sequence[Session], skipped: Sequence[Problem]) -> dict[str, object]:
+def _untouched(alive: Sequence[TmuxSession], skipped: Sequence[Problem]) -> dict[str, object]:
     return {
         "alive": [
             {
@@ -185,11 +184,11 @@ def _untouched(alive: Sequence[Session], skipped: Sequence[Problem]) -> dict[str
 def _show_skipped(skipped: Sequence[Problem]) -> None:
     for one in skipped:
         if not one.too_old:
-            output.show(output.one_line(f"Skipped {one.slug}: {one.reason}"))
+            output.show(text.one_line(f"Skipped {one.slug}: {one.reason}"))
     if old := sum(one.too_old for one in skipped):
         output.show(f"Skipped {old} older than CCS_RESTORE_MAX_AGE; add --all to include them.")
 
 
-def _show_nothing(alive: Sequence[Session]) -> None:
+def _show_nothing(alive: Sequence[TmuxSession]) -> None:
     running = f"{alive[0].slug} is" if len(alive) == 1 else f"{len(alive)} sessions are"
     output.show(f"Nothing to restore; {running} running." if alive else "Nothing to restore.")

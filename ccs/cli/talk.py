@@ -1,24 +1,25 @@
 """`ccs send`, `wait`, `read`, `peek`, `answer` and `interrupt`"""
 
 import time
+from collections.abc import Mapping
 from typing import Annotated, NoReturn
 
 import typer
 
-from ccs.cli import context
+from ccs.claude import prompt_text
+from ccs.cli.context import current_context
 from ccs.cli.options import AttachFiles, Json
 from ccs.core import clock, output
 from ccs.core.errors import UsageError
 from ccs.core.settings import Settings
-from ccs.sessions import prompts
 from ccs.talk import answer as answering
-from ccs.talk import peek as peeking
 from ccs.talk import read as reading
+from ccs.talk import screen as screens
 from ccs.talk import send as sending
-from ccs.talk import targets
 from ccs.talk import text as texts
 from ccs.talk import wait as waiting
-from ccs.talk.errors import TalkError
+from ccs.talk.screen import last_lines
+from ccs.talk.targets import TalkError
 
 app = typer.Typer()
 
@@ -62,23 +63,23 @@ def send(
     Exit codes: 20 timed out, 21 needs input, 22 stopped or cut off, 23 the turn failed, 24 not confirmed.
     """
     if (text is None) == (file is None):
-        raise UsageError("give the message either as an argument or with --file; see `ccs send --help`")
-    patience = _seconds("--timeout", timeout or str(waiting.TIMEOUT if wait else sending.TIMEOUT))
-    quiet, settings = _seconds("--quiet-for", quiet_for), context.settings()
+        raise UsageError("give the message either as an argument or with --file", "see `ccs send --help`")
+    allowed = _seconds("--timeout", timeout or str(waiting.TIMEOUT if wait else sending.TIMEOUT))
+    quiet, settings = _seconds("--quiet-for", quiet_for), current_context().settings
     body = " ".join(text or ()) if file is None else texts.from_file(file)
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + allowed
     try:
         message = sending.send(
-            settings,
+            current_context(),
             slug,
             body,
-            sender=targets.caller(settings),
+            sender=current_context().caller.tag,
             message_id=message_id,
-            timeout=patience,
+            timeout=allowed,
             command=command,
             socket=socket,
             for_reply=wait,
-            attachments=[*map(prompts.attachment, attach_file or ())],
+            attachments=[*map(prompt_text.attachment, attach_file or ())],
             exact=True,
             on_delay=output.hint,
         )
@@ -87,7 +88,7 @@ def send(
     if message.repeated:
         output.hint(f"Message {message.id} had been sent before, and was not sent again.")
     if wait:
-        result = waiting.result_of(settings, message.id, deadline - time.monotonic(), quiet)
+        result = waiting.result_of(current_context(), message.id, deadline - time.monotonic(), quiet)
         _finish([result], message.summary() | _report(settings, result, max_chars, as_json), as_json)
     elif as_json:
         output.show_json(message.summary())
@@ -113,10 +114,10 @@ def wait(
 
     Exit codes: 20 timed out, 21 needs input, 22 stopped or cut off, 23 the turn failed, 24 not confirmed.
     """
-    patience, quiet = _seconds("--timeout", timeout), _seconds("--quiet-for", quiet_for)
-    settings = context.settings()
+    allowed, quiet = _seconds("--timeout", timeout), _seconds("--quiet-for", quiet_for)
+    settings = current_context().settings
     results = waiting.for_sessions(
-        settings, slugs, timeout=patience, any_one=any_one, quiet_for=quiet, socket=socket
+        current_context(), slugs, timeout=allowed, any_one=any_one, quiet_for=quiet, socket=socket
     )
     reports = []
     for result in results:
@@ -141,8 +142,8 @@ def read(
     as_json: Json = False,
 ) -> None:
     """Print the last replies, also of a session that has stopped."""
-    settings = context.settings()
-    whole = reading.last_replies(settings, slug, turns, socket)
+    settings = current_context().settings
+    whole = reading.last_replies(current_context(), slug, turns, socket)
     shown, cut = whole.within((0 if out else texts.REPLY_CHARS) if max_chars is None else max_chars)
     path = reading.save(out, shown.text) if out else _overflow(settings, whole.text, cut, whole.is_capture)
     if as_json:
@@ -173,8 +174,8 @@ def peek(
     as_json: Json = False,
 ) -> None:
     """Show the screen as plain text, and what the session is waiting for."""
-    sight = peeking.peek(context.settings(), slug, socket, history=lines or 0)
-    screen, dialog = peeking.last_lines(sight.lines, lines or 0), sight.dialog
+    sight = screens.peek(current_context(), slug, socket, history=lines or 0)
+    screen, dialog = last_lines(sight.lines, lines or 0), sight.dialog
     if as_json:
         output.show_json(
             {
@@ -182,7 +183,8 @@ def peek(
                 "status": sight.status,
                 "waitingFor": sight.waiting_for or None,
                 "draft": sight.draft or None,
-                "dialog": dialog and {"text": dialog.text, "options": [*map(vars, dialog.options)]},
+                "dialog": dialog
+                and {"text": dialog.text, "options": [*(one._asdict() for one in dialog.options)]},
                 "program": sight.program or None,
                 "screen": screen,
             }
@@ -208,9 +210,8 @@ def answer(
     as_json: Json = False,
 ) -> None:
     """Answer the dialog that is open now. Look at it first with `ccs peek`."""
-    settings = context.settings()
     result = answering.answer(
-        settings, slug, " ".join(choice), expect=expect, sender=targets.caller(settings)
+        current_context(), slug, " ".join(choice), expect=expect, sender=current_context().caller.tag
     )
     if as_json:
         output.show_json(result)
@@ -221,8 +222,7 @@ def answer(
 @app.command()
 def interrupt(slug: Slug, as_json: Json = False) -> None:
     """Stop the turn, as Esc does. The session keeps running."""
-    settings = context.settings()
-    result = answering.interrupt(settings, slug, sender=targets.caller(settings))
+    result = answering.interrupt(current_context(), slug, sender=current_context().caller.tag)
     if as_json:
         output.show_json(result)
         return
@@ -291,10 +291,8 @@ def _finish(results: list[waiting.Result], report: dict[str, object], as_json: b
         output.show_json(report)
 
 
-def _fail(error: TalkError, details: dict[str, object], as_json: bool) -> NoReturn:
+def _fail(error: TalkError, details: Mapping[str, object], as_json: bool) -> NoReturn:
     output.show_error(error, as_json=False)
     if as_json:
-        output.show_json(
-            {"error": {"code": error.code, "message": error.message, "exit": error.exit}, **details}
-        )
+        output.show_json({"error": error.as_json(), **details})
     raise typer.Exit(error.exit)

@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from ccs.cli import context
+from ccs.cli.context import current_context
 from ccs.cli.options import Json
-from ccs.core import clock, output, this_copy
+from ccs.cli.table import Column, show_table
+from ccs.core import clock, output, text, this_copy
 from ccs.core.errors import CcsError, UsageError
 from ccs.core.settings import Settings
-from ccs.core.table import Column, show_table
 from ccs.versions import running
 
 app = typer.Typer()
@@ -44,13 +44,13 @@ def update(
     """Update ccs now. The service also does this by itself."""
     if sum((check, list_, rollback, to is not None, unpin, force)) > 1:
         raise UsageError("give only one of --check, --list, --rollback, --to, --unpin and --force")
-    settings = context.settings()
+    settings = current_context().settings
     if check:
         raise typer.Exit(_check(settings, as_json))
     if list_:
         _list(settings, as_json)
     elif this_copy.is_editable():
-        raise CcsError(f"{running.EDITABLE}; use git in {output.tilde(this_copy.FOLDER)}", "editable")
+        raise CcsError(running.EDITABLE, f"use git in {text.tilde(this_copy.FOLDER)}", code="editable")
     else:
         _change(settings, rollback=rollback, to=to, unpin=unpin, force=force, as_json=as_json)
 
@@ -58,12 +58,12 @@ def update(
 @app.command()
 def uninstall(as_json: Json = False) -> None:
     """Remove the service and the versions. Sessions, conversations, settings and the ledger stay."""
-    from ccs.hub import agent
-    from ccs.night import awake
+    from ccs.service import install
+    from ccs.supervise import awake
     from ccs.versions import layout
 
     settings = Settings()  # unchecked: a bad line must not stand in the way of leaving
-    agent.uninstall(settings)
+    install.uninstall(settings)
     for holder in awake.status(settings).holds:
         awake.release(settings, holder)
     removed = layout.remove_all(settings)
@@ -132,7 +132,8 @@ def _list(settings: Settings, as_json: bool) -> None:
 def _change(
     settings: Settings, *, rollback: bool, to: str | None, unpin: bool, force: bool, as_json: bool
 ) -> None:
-    from ccs.versions import activate, update
+    from ccs.versions import activate
+    from ccs.versions.update import update_now
 
     if rollback:
         change = activate.roll_back(settings)
@@ -141,7 +142,7 @@ def _change(
     elif unpin:
         change = activate.unpin(settings)
     else:
-        change = update.update_now(settings, lambda step: output.hint(f"{step}..."), force=force)
+        change = update_now(settings, lambda step: output.hint(f"{step}..."), force=force)
     if as_json:
         output.show_json(change.as_json())
     else:

@@ -1,1 +1,1 @@
-"""What everything else stands on: settings, errors, files, locks and the ledger."""
+"""What everything else stands on: settings, errors, files, locks and the clock."""

@@ -1,9 +1,9 @@
 """One finding of `ccs doctor` or `ccs hub agent`."""
 
-from ccs.core.record import Record
+from typing import NamedTuple
 
 
-class Check(Record):
+class Check(NamedTuple):
     name: str
     status: str  # ok, warn or fail
     detail: str

@@ -1,15 +1,12 @@
-"""Time: waiting with a deadline, durations as people write them, and timestamps."""
+"""Time: waiting with a deadline, durations and times of day as people write them, and timestamps."""
 
-from __future__ import annotations
-
+import re
 import time
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import TypeVar
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import TypeVar
-
-    T = TypeVar("T")
+T = TypeVar("T")
 
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 LONGEST_DURATION = 3650 * UNITS["d"]
@@ -49,3 +46,19 @@ def format_duration(seconds: float) -> str:
 
 def format_utc(moment: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
+
+
+def next_time_of_day(text: str, now: float) -> float:
+    """When the local clock next shows `HH:MM`, in seconds since 1970. Raises ValueError."""
+    found = re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])", text.strip())
+    if not found:
+        raise ValueError("expected a time of day such as 07:00 or 23:30")
+    today = datetime.fromtimestamp(now).replace(
+        hour=int(found[1]), minute=int(found[2]), second=0, microsecond=0
+    )
+    return (today if today.timestamp() > now else today + timedelta(days=1)).timestamp()
+
+
+def local_time(moment: float, now: float) -> str:
+    """`07:00` within a day of now, else with its date."""
+    return time.strftime("%H:%M" if abs(moment - now) < 86400 else "%b %d %H:%M", time.localtime(moment))

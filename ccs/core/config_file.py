@@ -1,16 +1,15 @@
 """The config file's format: `KEY=VALUE` lines that are read, never executed."""
 
-from __future__ import annotations
+from typing import NamedTuple
 
 from ccs.core import files
 from ccs.core.errors import UsageError
-from ccs.core.record import Record
 
 MAX_BYTES = files.MB
 QUOTES = "'\""
 
 
-class Assignment(Record):
+class Assignment(NamedTuple):
     line: int
     key: str  # empty when the line is not KEY=VALUE
     value: str = ""
@@ -86,4 +85,4 @@ def _quoted(value: str) -> str:
     for quote in QUOTES:
         if _split_value(quote + value + quote) == (value, ""):
             return quote + value + quote
-    raise UsageError("this mix of quotes and # cannot be written to the config file; use the environment")
+    raise UsageError("this mix of quotes and # cannot be written to the config file", "use the environment")

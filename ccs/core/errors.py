@@ -1,32 +1,59 @@
 """The one kind of error that ccs expects. It is shown as a message, never as a traceback."""
 
+from typing import TypedDict
+
 BUG = 70  # the exit code of an error that ccs did not expect
 
 
-class CcsError(Exception):
-    """Says what could not be done, why, and what to run next."""
+class ErrorJson(TypedDict):
+    code: str
+    message: str  # the cause, and the remedy if there is one
+    exit: int
+    cause: str
+    remedy: str
 
-    def __init__(self, message: str, code: str = "fail", exit: int = 1) -> None:
-        super().__init__(message)
-        self.message = message
-        self.code = code
-        self.exit = exit
+
+class CcsError(Exception):
+    """Says what could not be done and why, and in `remedy` what to do next."""
+
+    code, exit = "fail", 1
+
+    def __init__(self, cause: str, remedy: str = "", *, code: str = "", exit: int = 0) -> None:
+        super().__init__(cause)
+        self.cause, self.remedy = cause, remedy
+        self.code, self.exit = code or self.code, exit or self.exit
+
+    @property
+    def message(self) -> str:
+        return with_remedy(self.cause, self.remedy)
+
+    def as_json(self) -> ErrorJson:
+        return {
+            "code": self.code,
+            "message": self.message,
+            "exit": self.exit,
+            "cause": self.cause,
+            "remedy": self.remedy,
+        }
+
+    def __str__(self) -> str:
+        return self.message
 
 
 class UsageError(CcsError):
-    def __init__(self, message: str) -> None:
-        super().__init__(message, "usage", 2)
+    code, exit = "usage", 2
 
 
 class MissingProgram(CcsError):
-    """Exit 4 is kept for the two programs that ccs can do nothing without."""
-
-    def __init__(self, message: str, *, essential: bool) -> None:
-        super().__init__(message, "missing-program", 4 if essential else 1)
+    code = "missing-program"
 
 
 class TimedOut(CcsError):
     """A program or a lock took longer than its deadline."""
+
+
+def with_remedy(cause: str, remedy: str) -> str:
+    return f"{cause}; {remedy}" if remedy else cause
 
 
 def describe(error: BaseException) -> str:

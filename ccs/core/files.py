@@ -1,19 +1,18 @@
 """Files that are private to their owner and are never seen half written."""
 
-from __future__ import annotations
-
+import contextlib
 import errno
+import json
 import os
 import stat
+from collections.abc import Callable, Mapping
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
-from ccs.core import quick_json
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, BinaryIO
+Record = TypeVar("Record", bound=NamedTuple)
 
 MB = 1 << 20
 MAX_SETTINGS = 16 * MB  # for one of Claude's settings files
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
 def make_folder(path: str) -> str:
@@ -91,10 +90,8 @@ def rewrite(path: str, data: bytes) -> None:
 
 
 def remove(path: str) -> None:
-    try:
+    with contextlib.suppress(FileNotFoundError):
         os.unlink(path)
-    except FileNotFoundError:
-        pass
 
 
 def names_in(folder: str) -> list[str]:
@@ -108,11 +105,29 @@ def names_in(folder: str) -> list[str]:
 def read_state(path: str) -> dict[str, Any]:
     """One of ccs's own small JSON files. Missing or damaged reads as empty, so it cannot stop a rescue."""
     try:
-        state = quick_json.loads(read(path) or b"{}")
+        state = json.loads(read(path) or b"{}")
     except (OSError, ValueError):
         return {}
     return state if isinstance(state, dict) else {}
 
 
 def write_state(path: str, state: dict[str, Any], *, durable: bool = True) -> None:
-    write(path, quick_json.dumps(state).encode() + b"\n", durable=durable)
+    write(path, json.dumps(state).encode() + b"\n", durable=durable)
+
+
+def record_from(kind: type[Record], stored: Mapping[str, Any]) -> Record:
+    """A record from its stored fields, without those that only another version of ccs knows."""
+    make: Callable[..., Record] = kind
+    return make(**{name: value for name, value in stored.items() if name in kind._fields})
+
+
+def read_record(kind: type[Record], path: str) -> Record | None:
+    """None if the file is missing, damaged or incomplete."""
+    stored = read_state(path)
+    return record_from(kind, stored) if stored.keys() >= {*kind._fields} - {*kind._field_defaults} else None
+
+
+def shipped(name: str) -> str:
+    """A wheel has them inside the package; a checkout, and so an editable install, beside it."""
+    packed = os.path.join(_PACKAGE, "_data")
+    return os.path.join(packed if os.path.isdir(packed) else os.path.dirname(_PACKAGE), name)

@@ -1,9 +1,8 @@
 """Locks between ccs processes. The kernel releases them, so SIGKILL never leaves one behind."""
 
-from __future__ import annotations
-
 import fcntl
 import os
+from typing import Self
 
 from ccs.core import clock, files
 from ccs.core.errors import TimedOut
@@ -53,9 +52,9 @@ class Lock:
         self.discard()
         return not free
 
-    def __enter__(self) -> Lock:
+    def __enter__(self) -> Self:
         if not clock.wait_for(self.try_acquire, self.timeout):
-            raise TimedOut(f"another ccs has held the {self.name} lock for {self.timeout:g} s; try again")
+            raise TimedOut(f"another ccs has held the {self.name} lock for {self.timeout:g} s", "try again")
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -1,23 +1,25 @@
 """JSON-lines logs of bounded size. Logging never fails its caller."""
 
-from __future__ import annotations
-
+import json
 import os
 import time
 
-from ccs.core import clock, files, quick_json
+from ccs.core import clock, files
 from ccs.core.errors import CcsError, describe
 
 MAX_BYTES = 512 * 1024  # then the log moves to `<name>.1`, replacing the one before
 MAX_DETAIL = 4000
 
 
-def append(path: str, event: str, detail: str) -> None:
-    line = {"ts": clock.format_utc(time.time()), "event": event, "detail": detail[-MAX_DETAIL:]}
+def append(path: str, event: str, detail: str, **more: str) -> None:
+    line = {"ts": clock.format_utc(time.time()), "event": event, "detail": detail[-MAX_DETAIL:], **more}
     try:
         files.make_folder(os.path.dirname(path))
         with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as log:
-            log.write(quick_json.dumps(line, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
+            log.write(
+                json.dumps(line, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+                + b"\n"
+            )
             if log.tell() > MAX_BYTES:
                 os.replace(path, path + ".1")
     except OSError:

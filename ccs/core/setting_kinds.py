@@ -1,14 +1,9 @@
 """The kinds of value a setting can have. Each turns text into a value, or says what it expected."""
 
-from __future__ import annotations
-
 import os
+from collections.abc import Callable
 
 from ccs.core import clock
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 _SYNONYMS = {"true": "on", "yes": "on", "1": "on", "false": "off", "no": "off", "0": "off"}
 

@@ -1,32 +1,29 @@
 """Every setting, declared once. Its value comes from the environment, else the file, else the default."""
 
-from __future__ import annotations
-
 import os
+import re
 import sys
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Self, TypeVar
 
-from ccs.core import config_file
+from ccs.core import config_file, files
 from ccs.core import setting_kinds as kind
 from ccs.core.errors import UsageError, describe
-from ccs.core.record import Record
+from ccs.core.locks import Lock
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
-    from typing import Any, TypeVar
-
-    T = TypeVar("T")
-    Default = str | Callable[[Mapping[str, str]], str]
+T = TypeVar("T")
+Default = str | Callable[[Mapping[str, str]], str]
+MASK = "****"
 
 
-class Declaration(Record):
+class Declaration(NamedTuple):
     parse: Callable[[str], Any]
     default: Default
     meaning: str
     secret: bool = False
 
 
-class Origin(Record):
+class Origin(NamedTuple):
     text: str
     source: str  # env, config or default
 
@@ -156,7 +153,7 @@ class Settings:
     def alive_file(self) -> str:
         return f"{self.state_dir}/hub.alive"
 
-    def checked(self) -> Settings:
+    def checked(self) -> Self:
         if self.problems:
             raise UsageError("\n".join(self.problems))
         return self
@@ -207,3 +204,34 @@ def unknown_key(key: str) -> str:
     from difflib import get_close_matches
 
     return f"unknown setting {key[:80]}; the nearest is {get_close_matches(key[:80], DECLARATIONS, 1, 0)[0]}"
+
+
+def change_in_file(settings: Settings, name: str, value: str | None) -> str:
+    """Set a key, or unset it for None. Returns the key's full name."""
+    key = config_file.full_key(name)
+    with Lock(settings.state_dir, "config"):
+        text = config_file.read_text(settings.config_file)
+        is_stray = value is None and any(found.key == key for found in config_file.parse(text))
+        if key not in DECLARATIONS and not is_stray:
+            raise UsageError(unknown_key(key))
+        if value and value.strip():
+            try:
+                DECLARATIONS[key].parse(value.strip())
+            except ValueError as error:
+                raise UsageError(f"cannot set {key} to {masked(key, value)}: {error}") from error
+        if (changed := config_file.with_value(text, key, value)) != text:
+            files.rewrite(settings.config_file, changed.encode(errors="surrogateescape"))
+    return key
+
+
+def masked(key: str, value: str) -> str:
+    """The value as it may be printed or logged."""
+    if not value or not DECLARATIONS[key].secret:
+        return value
+    if key == "CCS_UPDATE_SOURCE":
+        return re.sub(r"(?<=://)[^/\s]*(?=@)|(?<=\?)\S+", MASK, value)
+    if key == "CCS_NOTIFY_COMMAND":
+        program, *arguments = value.split()
+        return MASK if "=" in program else f"{program} {MASK}" if arguments else program
+    # Any part of an alert's URL may be its secret: an ntfy topic is.
+    return " ".join(f"{scheme}://{MASK}" for scheme in re.findall(r"(?:^|[\s,])(\w+)://", value)) or MASK

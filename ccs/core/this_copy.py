@@ -12,7 +12,7 @@ DEFAULT_ROOT = "~/.local/share/ccs"
 # In each version, for readers that cannot afford TOML: its id, its Python and that Python's tag.
 LAUNCH_FILE = "ccs-launch"
 
-# Put into sys._xoptions by the tick's last chore. Without it, the tick's exit code is not believed.
+# Put into sys._xoptions by a tick that has done its chores. Without it, the tick's exit code is not believed.
 TICKED = "ccs_ticked"
 
 

@@ -10,5 +10,5 @@ def attempt(name: str, look: Callable[[], list[Check]]) -> list[Check]:
     try:
         return look()
     except (CcsError, OSError) as error:
-        cause, _, remedy = describe(error).partition("; ")  # the form of ccs's errors
+        cause, remedy = (error.cause, error.remedy) if isinstance(error, CcsError) else (describe(error), "")
         return [fail(name, cause, remedy or "mend that, then run `ccs doctor` again")]

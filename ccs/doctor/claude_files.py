@@ -4,33 +4,32 @@ import json
 import os
 import time
 
+from ccs.claude import program, registry, transcript, trust
+from ccs.claude.registry import Entry
 from ccs.core.check import Check, fail, ok, warn
 from ccs.core.errors import CcsError
-from ccs.core.output import tilde
 from ccs.core.settings import Settings
-from ccs.sessions import board
+from ccs.core.text import tilde
+from ccs.sessions.context import Context
 from ccs.system import processes, programs
-from ccs.system.claude import environment, program, registry, transcript, trust
-from ccs.system.claude.registry import Entry
-from ccs.system.tmux import Tmux
 
-STATUSES = ("idle", "busy", "shell", "waiting")
 SETTLED = 2  # seconds; a transcript trails the registry
 FIX = "run `ccs update`; if that does not help, go back to an earlier Claude Code and report it"
 
 
-def understood(settings: Settings) -> list[Check]:
-    listed = _listed_by_claude(settings) if _has_unregistered_session(settings) else set()
+def understood(context: Context) -> list[Check]:
+    settings = context.settings
+    listed = _listed_by_claude(settings) if _has_unregistered_session(context) else set()
     entries = registry.entries(settings.sessions_dir)
     unseen = [pid for pid in listed - {entry.pid for entry in entries} if processes.find(pid)]
     return [_registry(settings, entries, sorted(unseen)), *_transcripts(settings, entries)]
 
 
-def _has_unregistered_session(settings: Settings) -> bool:
+def _has_unregistered_session(context: Context) -> bool:
     """A start-up dialog looks like this, and so does a registry that has moved."""
-    if not programs.find(settings.tmux_bin):
+    if not programs.find(context.settings.tmux_bin):
         return False
-    sessions = board.observe(Tmux(settings)).sessions.values()
+    sessions = context.view().in_tmux.values()
     return any(not session.entry and not session.pane.dead for session in sessions)
 
 
@@ -52,10 +51,10 @@ def _registry(settings: Settings, entries: list[Entry], unseen: list[int]) -> Ch
 def _strange(entry: Entry, settings: Settings) -> str:
     if not (entry.session_id and entry.cwd):
         return "names no conversation or no folder"
-    if entry.status and entry.status not in STATUSES:
+    if entry.ready and not entry.has_known_status:
         return f"has the unknown status {entry.status[:40]}"
     is_old = time.time() - processes.started_at(entry.process) > settings.new_timeout
-    return "has no status" if is_old and not entry.status and entry.entrypoint == "cli" else ""
+    return "has no status" if is_old and not entry.ready and entry.entrypoint == "cli" else ""
 
 
 def _listed_by_claude(settings: Settings) -> set[int]:
@@ -63,7 +62,7 @@ def _listed_by_claude(settings: Settings) -> set[int]:
     try:
         trust.is_trusted(settings, settings.hub_home)  # claude would replace a file that is not valid
         argv = [program.path(settings), "agents", "--json"]
-        rows = json.loads(programs.run(argv, timeout=10, env=environment.without_session(), cwd="/").out)
+        rows = json.loads(programs.run(*argv, timeout=10, env=program.without_session(), cwd="/").out)
         return {int(row["pid"]) for row in rows if row.get("kind") == "interactive"}
     except (CcsError, ValueError, TypeError, KeyError, AttributeError):
         return set()
@@ -72,7 +71,7 @@ def _listed_by_claude(settings: Settings) -> set[int]:
 def _transcripts(settings: Settings, entries: list[Entry]) -> list[Check]:
     settled, read = time.time() - SETTLED, 0
     for entry in entries:
-        if entry.entrypoint != "cli" or entry.status != "idle" or entry.status_at > settled:
+        if entry.entrypoint != "cli" or not entry.idle or entry.status_at > settled:
             continue
         if path := transcript.find(settings.projects_dir, entry.cwd, entry.session_id):
             if os.path.getsize(path) and not _is_legible(path):

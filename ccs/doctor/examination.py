@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from ccs.core.check import Check, exit_code
-from ccs.core.settings import Settings
 from ccs.doctor import claude_files, hub, login, night, own_files, programs, updates
 from ccs.doctor.check import attempt
+from ccs.sessions.context import Context
 
-CHECKS: dict[str, Callable[[Settings], list[Check]]] = {
+CHECKS: dict[str, Callable[[Context], list[Check]]] = {
     "tmux": programs.tmux,
     "claude": programs.claude,
     "login": login.as_the_service_sees_it,
@@ -23,22 +23,22 @@ CHECKS: dict[str, Callable[[Settings], list[Check]]] = {
 }
 
 
-def run(settings: Settings) -> tuple[list[Check], int]:
+def run(context: Context) -> tuple[list[Check], int]:
     """Every finding, and the exit code: 1 if any fails, else that of `ccs update --check`."""
     update_code = 0
 
-    def versions(settings: Settings) -> list[Check]:
+    def versions(context: Context) -> list[Check]:
         nonlocal update_code
-        found, update_code = updates.report(settings)
+        found, update_code = updates.report(context.settings)
         return found
 
     looks = {**CHECKS, "updates": versions}
     with ThreadPoolExecutor(len(looks)) as pool:  # most of them wait for another program
-        groups = pool.map(lambda name: attempt(name, partial(looks[name], settings)), looks)
+        groups = pool.map(lambda name: attempt(name, partial(looks[name], context)), looks)
         found = [check for group in groups for check in group]
     return found, exit_code(found) or update_code
 
 
-def for_the_night(settings: Settings) -> tuple[list[Check], int]:
-    found = night.checks(settings)
+def for_the_night(context: Context) -> tuple[list[Check], int]:
+    found = night.checks(context)
     return found, exit_code(found)

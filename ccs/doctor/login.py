@@ -1,16 +1,18 @@
 """Claude's login as a tick finds it, which need not be as this shell does."""
 
+from ccs.claude import program, trust
 from ccs.core.check import Check, fail, ok, warn
 from ccs.core.errors import CcsError
 from ccs.core.settings import Settings
-from ccs.hub.agent.platforms import manager_of
-from ccs.hub.agent.service import planned, recorded
-from ccs.system.claude import environment, program, trust
+from ccs.service.description import planned, recorded
+from ccs.service.install import manager_of
+from ccs.sessions.context import Context
 
 LOG_IN = "claude auth login"
 
 
-def as_the_service_sees_it(settings: Settings) -> list[Check]:
+def as_the_service_sees_it(context: Context) -> list[Check]:
+    settings = context.settings
     try:
         program.path(settings)
         trust.is_trusted(settings, settings.hub_home)  # claude would replace a file that is not valid
@@ -34,7 +36,7 @@ def _logged_out(settings: Settings) -> Check:
     if not (here and here.logged_in):
         return fail("login", "claude is logged out", LOG_IN)
     detail = "claude is logged in for this shell, but not for the service"
-    if names := [name for name in environment.LOGIN_VARIABLES if name in environment.without_session()]:
+    if names := [name for name in program.LOGIN_VARIABLES if name in program.without_session()]:
         fix = f"run `{LOG_IN}`, or put it under `env` in Claude's settings.json"
         return fail("login", f"{detail}, which does not see {', '.join(names)}", fix)
     return fail("login", detail, "run `ccs hub agent --install` here; on a Mac, at its own screen")

@@ -4,39 +4,35 @@ import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from functools import partial
 
 import psutil
 from packaging.version import InvalidVersion, Version
 
+from ccs.alerts import delivery
+from ccs.claude import permissions, program, transcript
 from ccs.core.check import Check, fail, ok, warn
-from ccs.core.clock import format_duration
-from ccs.core.ledger import Ledger
-from ccs.core.output import tilde
+from ccs.core.clock import format_duration, local_time
 from ccs.core.settings import Settings
+from ccs.core.text import tilde
 from ccs.doctor import hub, login
 from ccs.doctor.check import attempt
-from ccs.night import awake, delivery
-from ccs.sessions import board, listing
-from ccs.sessions.states import local_time
-from ccs.system import inhibitor
-from ccs.system.claude import permission_modes, program, transcript
-from ccs.system.tmux import Tmux
+from ccs.sessions.context import Context
+from ccs.store import alerts as alert_store
+from ccs.supervise import awake
 
 NIGHT = 8 * 3600
 LOGIN_MARGIN = 3 * 86400
 GIB = 2**30
 MEMORY, DISK = (GIB // 4, GIB), (GIB // 2, 5 * GIB)  # free bytes below which it fails, and warns
 FEATURES = {"SendMessage": Version("2.1.224"), "idle notices": Version("2.1.236")}
-STUCK = ("needs-input", "needs-login", "failed", "stalled")
 
 
-def checks(settings: Settings) -> list[Check]:
-    looks: dict[str, Callable[[Settings], list[Check]]] = {
+def checks(context: Context) -> list[Check]:
+    looks: dict[str, Callable[[Context], list[Check]]] = {
         "service": hub.service,
         "login": login.as_the_service_sees_it,
-        "expiry": lambda settings: judge_expiry(program.login(settings), time.time()),
+        "expiry": lambda _: judge_expiry(program.login(context.settings), time.time()),
         "alerts": _alerts,
         "sleep": _sleep,
         "battery": _battery,
@@ -47,7 +43,7 @@ def checks(settings: Settings) -> list[Check]:
         "claude": _claude,
     }
     with ThreadPoolExecutor(len(looks)) as pool:
-        groups = pool.map(lambda name: attempt(name, partial(looks[name], settings)), looks)
+        groups = pool.map(lambda name: attempt(name, partial(looks[name], context)), looks)
         return [check for group in groups for check in group]
 
 
@@ -117,63 +113,66 @@ def _lacking(version: str) -> list[str] | None:
         return None
 
 
-def _claude(settings: Settings) -> list[Check]:
-    sessions = board.observe(Tmux(settings)).sessions
+def _claude(context: Context) -> list[Check]:
+    sessions = context.view().sessions
     running = {slug: session.entry.version for slug, session in sessions.items() if session.entry}
-    return [judge_version(program.version(settings), running)]
+    return [judge_version(program.version(context.settings), running)]
 
 
-def _alerts(settings: Settings) -> list[Check]:
-    if not (targets := delivery.destinations(settings)):
+def _alerts(context: Context) -> list[Check]:
+    if not (targets := delivery.destinations(context.settings)):
         return [warn("alerts", "not set up, so nobody hears of trouble", delivery.SET_UP)]
     for target in targets:
         target.check()
-    if not delivery.destinations(Settings({"CCS_CONFIG_FILE": settings.config_file})):
+    if not delivery.destinations(Settings({"CCS_CONFIG_FILE": context.settings.config_file})):
         fix = f'ccs config set {targets[0].setting} "${targets[0].setting}"'
         return [fail("alerts", "set only in this shell, which the service does not see", fix)]
-    with closing(Ledger(settings.state_dir)) as ledger:
-        failing = [alert for alert in delivery.undelivered(ledger) if alert["problem"]]
+    failing = [alert for alert in alert_store.undelivered(context.ledger) if alert.problem]
     if failing:
-        return [
-            fail("alerts", f"{len(failing)} not delivered: {failing[-1]['problem']}", "ccs notify --test")
-        ]
+        return [fail("alerts", f"{len(failing)} not delivered: {failing[-1].problem}", "ccs notify --test")]
     return [ok("alerts", f"they go to {', '.join(target.name for target in targets)}")]
 
 
-def _sleep(settings: Settings) -> list[Check]:
-    return [judge_sleep(awake.status(settings), inhibitor.machine_can_sleep(), time.time())]
+def _sleep(context: Context) -> list[Check]:
+    return [judge_sleep(awake.status(context.settings), awake.machine_can_sleep(), time.time())]
 
 
-def _battery(settings: Settings) -> list[Check]:
+def _battery(context: Context) -> list[Check]:
     battery = psutil.sensors_battery()
     return [
         judge_battery(battery.percent, battery.power_plugged) if battery else ok("battery", "there is none")
     ]
 
 
-def _disk(settings: Settings) -> list[Check]:
+def _disk(context: Context) -> list[Check]:
     """The fullest of the disks that ccs, Claude and the sessions write to."""
-    working_in = [entry.cwd for entry in board.observe(Tmux(settings)).entries]
-    folders = [os.path.expanduser("~"), settings.state_dir, settings.projects_dir, *working_in]
+    working_in = [entry.cwd for entry in context.view().entries]
+    folders = [
+        os.path.expanduser("~"),
+        context.settings.state_dir,
+        context.settings.projects_dir,
+        *working_in,
+    ]
     on_disk = {os.stat(folder).st_dev: folder for folder in reversed(folders) if os.path.isdir(folder)}
     free, folder = min((psutil.disk_usage(folder).free, folder) for folder in on_disk.values())
     return [judge_room("disk", free, DISK, f" for {tilde(folder)}", "ccs gc")]
 
 
-def _sessions(settings: Settings) -> list[Check]:
-    with closing(Ledger(settings.state_dir)) as ledger:
-        rows = listing.take(settings, ledger).rows
-    if stuck := [f"{row['slug']} ({row['state']})" for row in rows if row["state"] in STUCK]:
+def _sessions(context: Context) -> list[Check]:
+    sessions = context.view().sessions.values()
+    if stuck := [f"{one.slug} ({one.state.name})" for one in sessions if one.state.needs_person]:
         return [warn("sessions", f"waiting for you already: {', '.join(stuck)}", "ccs top")]
     return [ok("sessions", "none is waiting for you")]
 
 
-def _permissions(settings: Settings) -> list[Check]:
-    sessions = board.observe(Tmux(settings)).sessions
+def _permissions(context: Context) -> list[Check]:
+    sessions = context.view().sessions
     # The hub asks on purpose: it acts only when a person talks to it.
-    entries = {slug: one.entry for slug, one in sessions.items() if one.entry and slug != settings.hub_slug}
-    modes = {slug: permission_modes.of_session(settings, entry) for slug, entry in entries.items()}
-    if asking := [f"{slug} ({mode})" for slug, mode in modes.items() if mode in permission_modes.ASKING]:
+    entries = {
+        slug: one.entry for slug, one in sessions.items() if one.entry and slug != context.settings.hub_slug
+    }
+    modes = {slug: permissions.mode_of(context.settings, entry) for slug, entry in entries.items()}
+    if asking := [f"{slug} ({mode})" for slug, mode in modes.items() if mode in permissions.ASKING_MODES]:
         fix = "Shift+Tab there changes the mode, as of the next prompt; /permissions allows what they need"
         return [warn("permissions", f"will stop at a prompt: {', '.join(asking)}", fix)]
     if unknown := [slug for slug, mode in modes.items() if not mode]:

@@ -2,21 +2,19 @@
 
 import os
 import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 from ccs.core import files
 from ccs.core.check import Check, fail, ok, warn
-from ccs.core.ledger import DAMAGED, Ledger
-from ccs.core.output import tilde
-from ccs.core.settings import Settings
-from ccs.hub.agent.service import planned, recorded, unseen_settings
+from ccs.core.text import tilde
+from ccs.service.description import planned, recorded, unseen_settings
+from ccs.sessions.context import Context
 
 LEAST_ROOM = 50 * 2**20
 
 
-def config(settings: Settings) -> list[Check]:
+def config(context: Context) -> list[Check]:
+    settings = context.settings
     path = tilde(settings.config_file)
     edit = f"edit {path}, or use `ccs config set` or `ccs config unset`"
     found = [
@@ -37,9 +35,10 @@ def _of_shell(problem: str) -> bool:
     return problem.startswith("CCS_")
 
 
-def ledger(settings: Settings) -> list[Check]:
-    path = Path(Ledger(settings.state_dir).path)
-    if damage := path.exists() and _damage(path):
+def ledger(context: Context) -> list[Check]:
+    settings = context.settings
+    path = Path(context.ledger.path)
+    if damage := path.exists() and context.ledger.damage():
         fix = f"move it away, and ccs begins a new one: mv {tilde(str(path))} {tilde(str(path))}.old"
         return [fail("ledger", f"{tilde(str(path))} is damaged: {damage}", fix)]
     names = files.names_in(settings.state_dir)
@@ -51,22 +50,9 @@ def ledger(settings: Settings) -> list[Check]:
     return [ok("ledger", f"{tilde(str(path))} is sound" if path.exists() else "there is none yet")]
 
 
-def _damage(path: Path) -> str:
-    """Not through `Ledger`, which would migrate the file or set it aside."""
-    try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=10)) as connection:
-            verdict = str(connection.execute("PRAGMA quick_check(1)").fetchone()[0])
-    except sqlite3.Error as error:
-        if error.sqlite_errorcode & 0xFF in DAMAGED:
-            return str(error)
-        if error.sqlite_errorcode == sqlite3.SQLITE_READONLY_ROLLBACK:  # the next writer undoes a cut write
-            return ""
-        raise OSError(0, str(error), str(path)) from error
-    return "" if verdict == "ok" else verdict
-
-
-def writable(settings: Settings) -> list[Check]:
+def writable(context: Context) -> list[Check]:
     """Says something only when it is wrong."""
+    settings = context.settings
     for folder in map(Path, (settings.state_dir, settings.hub_home)):
         nearest = next(path for path in (folder, *folder.parents) if path.exists())
         name = tilde(str(nearest))

@@ -4,30 +4,31 @@ import re
 
 from packaging.version import Version
 
+from ccs.claude import program, trust
 from ccs.core.check import Check, fail, ok, warn
-from ccs.core.output import tilde
-from ccs.core.settings import Settings
+from ccs.core.text import tilde
+from ccs.sessions.context import Context
 from ccs.system import programs
-from ccs.system.claude import program, trust
-from ccs.system.tmux import TIMEOUT, Tmux
+from ccs.system.tmux import TIMEOUT
 
 OLDEST_TMUX = Version("3.2")
 OLDEST_CLAUDE = Version("2.1.220")
 
 
-def tmux(settings: Settings) -> list[Check]:
-    path, fix = Tmux(settings).program, f"install tmux {OLDEST_TMUX} or newer, or set CCS_TMUX_BIN"
-    result = programs.run([path, "-V"], timeout=TIMEOUT)
+def tmux(context: Context) -> list[Check]:
+    path, fix = context.tmux.program, f"install tmux {OLDEST_TMUX} or newer, or set CCS_TMUX_BIN"
+    result = programs.run(path, "-V", quick=True, timeout=TIMEOUT)
     if result.code:
         return [fail("tmux", f"{tilde(path)} does not run: {result.err.strip()}", fix)]
     said = result.out.strip().removeprefix("tmux ")
     if _is_older(said, OLDEST_TMUX):
         return [fail("tmux", f"{said} at {tilde(path)} is too old", fix)]
-    Tmux(settings).listing()  # fails if it cannot talk to a running server
+    context.tmux.listing()  # fails if it cannot talk to a running server
     return [ok("tmux", f"{said} at {tilde(path)}")]
 
 
-def claude(settings: Settings) -> list[Check]:
+def claude(context: Context) -> list[Check]:
+    settings = context.settings
     path, said = tilde(program.path(settings)), program.version(settings)
     if not said:
         return [fail("claude", f"{path} does not run, or does not say its version", program.INSTALL)]

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ccs.core import files, this_copy
 from ccs.core.check import Check
-from ccs.core.output import tilde
 from ccs.core.settings import Settings
-from ccs.system import launcher
+from ccs.core.text import tilde
+from ccs.runtime import launcher
 from ccs.versions import running
 from ccs.versions.finding import Finding, check
 from ccs.versions.store import Store

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from ccs.core.errors import CcsError, TimedOut
-from ccs.core.output import one_line
 from ccs.core.settings import Settings
+from ccs.core.text import one_line
 from ccs.hosts.script import Script
 from ccs.system import ssh
 
@@ -24,11 +24,8 @@ class HostError(CcsError):
     """A machine gave no answer to go by."""
 
     def __init__(self, host: str, code: str, reason: str, remedy: str) -> None:
-        self.host, self.reason, self.remedy = host, one_line(reason), remedy
-        super().__init__(f"{host}: {self.reason}; {remedy}", code)
-
-    def as_json(self) -> dict[str, object]:
-        return {"code": self.code, "message": self.message, "exit": self.exit}
+        self.host, self.reason = host, one_line(reason)
+        super().__init__(f"{host}: {self.reason}", remedy, code=code)
 
 
 def unreachable(host: str, reason: str) -> HostError:
@@ -47,11 +44,11 @@ def run(
     own_input: bool = False,
 ) -> int:
     """Return ccs's exit code. It has CCS_HOST_TIMEOUT to start, and `limit` seconds in all."""
-    began, patience = time.monotonic(), settings.host_timeout
+    began, timeout = time.monotonic(), settings.host_timeout
     try:
-        connection = ssh.Connection(settings, host, patience)
+        connection = ssh.Connection(settings, host, timeout)
     except TimedOut:
-        raise unreachable(host, f"no answer within {patience:g} s") from None
+        raise unreachable(host, f"no answer within {timeout:g} s") from None
     except CcsError as error:
         raise unreachable(host, error.message) from error
     process = connection.start(script.command, terminal=terminal, own_input=own_input)
@@ -72,7 +69,7 @@ def run(
                 err(ssh.worth_showing(complaints))  # a warning from ssh may be among them
                 out(greeting.partition(script.started)[2])
             # A large file gets a second more for each 100 KB.
-            allowed = limit if started else patience + len(script.input) // 100_000
+            allowed = limit if started else timeout + len(script.input) // 100_000
             if allowed is not None and time.monotonic() - began > allowed:
                 raise TimedOut(f"no answer within {allowed:g} s")
     except TimedOut as error:

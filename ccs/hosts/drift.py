@@ -1,10 +1,9 @@
 """Every machine's own checks, and how each differs from this one."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ccs.core.check import Check, fail, ok, warn
-from ccs.core.record import Record
 from ccs.core.settings import Settings
 from ccs.hosts import setup, survey
 from ccs.hosts.call import HostError
@@ -22,7 +21,7 @@ _DOCTOR_TAKES = 50  # seconds; its slowest check waits 30 for the source of upda
 _NAMES_SHOWN = 8
 
 
-class Report(Record):
+class Report(NamedTuple):
     host: str
     checks: Sequence[Check]
     setup: Setup  # without what could not be learnt
@@ -85,7 +84,7 @@ def _listed(names: set[str]) -> str:
 def _compared(ours: Report, theirs: Report) -> Report:
     findings = compare(theirs.host, ours.setup, theirs.setup)
     drift = [name for name, finding in findings.items() if finding.status != "ok"]
-    return theirs.replace(checks=[*theirs.checks, *findings.values()], drift=drift)
+    return theirs._replace(checks=[*theirs.checks, *findings.values()], drift=drift)
 
 
 def _failed(error: HostError) -> Report:

@@ -1,21 +1,23 @@
 """`ccs --host H ...`: one command on another machine, as if it ran here."""
 
+import json
 import os
 import re
 import signal
 import sys
 from typing import TextIO
 
-from ccs.core import files, output, quick_json
+from ccs.core import files, output
 from ccs.core.errors import CcsError, UsageError
 from ccs.core.settings import Settings
 from ccs.hosts import call, screen, script
 from ccs.hosts.request import Request, understand
-from ccs.hub import approvals
 from ccs.sessions import callers
 from ccs.sessions.callers import Caller, Role
+from ccs.sessions.context import Context
+from ccs.supervise.hub import approvals
 from ccs.system import ssh
-from ccs.system.claude.environment import SLUG_VARIABLE
+from ccs.system.processes import SLUG_VARIABLE
 
 MAX_FILE_BYTES = 4 * 1024 * 1024  # well above what any command takes, so that its own limit decides
 # What workers and commanders run without a prompt. Claude's allow rules cover any flag that follows.
@@ -25,18 +27,18 @@ _UNKNOWN_TO_IT = (b"No such command", b"No such option")
 _ADVICE = re.compile(rb"(`|(?<!Usage): )ccs [a-z]")
 
 
-def run(settings: Settings, host: str, arguments: list[str]) -> int:
+def run(context: Context, host: str, arguments: list[str]) -> int:
     """Return the command's exit code."""
     ssh.checked_name(host)
     home = os.path.expanduser("~")
     request = understand(arguments, home)
-    caller = callers.identify(settings)
+    caller = context.caller
     _refuse_unprompted(caller, request)
     if request.file_written is not None:
         _require_writable(request.words[request.file_written])
     contents = {place: _read(request.words[place - 1], request.words[place]) for place in request.files_read}
     input = _read("--file", "-") if request.takes_input else b""
-    env = _environment(settings, caller, request)
+    env = _environment(context.settings, caller, request)
 
     terminal = _gets_terminal(request)
     own_input = terminal or request.converses
@@ -53,7 +55,7 @@ def run(settings: Settings, host: str, arguments: list[str]) -> int:
     sinks = (held_out.extend, held_err.extend) if plan.stand_ins else (out.write, err.write)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that ssh ends too, and restores the terminal
     try:
-        code = call.run(settings, host, plan, *sinks, terminal=terminal, own_input=own_input)
+        code = call.run(context.settings, host, plan, *sinks, terminal=terminal, own_input=own_input)
     except call.HostError as error:
         if terminal and request.full_screen and error.code == "connection-lost":
             out.write(screen.RESET)
@@ -81,7 +83,7 @@ def _refuse_unprompted(caller: Caller, request: Request) -> None:
     in_relay = caller.role is not Role.SESSION
     if command in _WORKERS_COMMANDS or (command in _COMMANDERS_COMMANDS and (in_relay or has_file)):
         raise CcsError(
-            f"a session may run `ccs {command}` only on its own machine; leave out --host", "refused"
+            f"a session may run `ccs {command}` only on its own machine", "leave out --host", code="refused"
         )
 
 
@@ -126,7 +128,7 @@ class _Stream:
 
 def _read(option: str, path: str) -> bytes:
     def refusal(message: str) -> CcsError:  # of the kind that the command itself would give
-        return CcsError(message, "prompt-file") if option == "--prompt-file" else UsageError(message)
+        return CcsError(message, code="prompt-file") if option == "--prompt-file" else UsageError(message)
 
     name = "standard input" if path == "-" else path
     try:
@@ -151,6 +153,6 @@ def _require_writable(path: str) -> None:
 def _with_our_paths(text: bytes, request: Request, plan: script.Script, *, as_json: bool) -> bytes:
     for place, stand_in in plan.stand_ins.items():
         path = os.path.abspath(request.words[place])
-        shown = quick_json.dumps(path)[1:-1] if as_json else path
+        shown = json.dumps(path)[1:-1] if as_json else path
         text = text.replace(stand_in.encode(), os.fsencode(shown))
     return text

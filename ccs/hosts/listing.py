@@ -3,16 +3,14 @@
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from ccs.core.ledger import Ledger
-from ccs.core.record import Record
 from ccs.core.settings import Settings
 from ccs.hosts import survey
 from ccs.hosts.call import HostError
 from ccs.hosts.request import HERE
+from ccs.sessions.context import Context
 
 Row = dict[str, Any]
 Answer = tuple[list[Row], list[str]]  # rows and warnings
@@ -22,12 +20,12 @@ _NUMBERS = ("since", "rssMb", "contextTokens")
 _STALE_AFTER = 20  # seconds without a look
 
 
-class Query(Record):
+class Query(NamedTuple):
     long: bool = False
     labels: Mapping[str, str] = {}
 
 
-class Merged(Record):
+class Merged(NamedTuple):
     rows: list[Row]
     warnings: list[str]
     failures: list[HostError]
@@ -35,7 +33,9 @@ class Merged(Record):
 
 def take(settings: Settings, query: Query) -> Merged:
     hosts = survey.others(settings)
-    return merge(survey.everywhere(hosts, partial(_here, settings, query), partial(_ask, settings, query)))
+    return merge(
+        survey.everywhere(hosts, partial(_here, Context(settings), query), partial(_ask, settings, query))
+    )
 
 
 def merge(answers: dict[str, Answer | HostError]) -> Merged:
@@ -71,7 +71,7 @@ class Watcher:
             if host not in self._asking or not self._asking[host].is_alive():
                 self._asking[host] = threading.Thread(target=self._refresh, args=[host], daemon=True)
                 self._asking[host].start()
-        answers = {HERE: survey.attempt(HERE, partial(_here, self._settings, self._query))}
+        answers = {HERE: survey.attempt(HERE, partial(_here, Context(self._settings), self._query))}
         deadline = time.monotonic() + first * self._every / 2
         for host, thread in self._asking.items():
             thread.join(max(deadline - time.monotonic(), 0))
@@ -89,15 +89,17 @@ class Watcher:
             time.sleep(7 * self._every)  # a server may ban an address that keeps failing to log in
 
 
-def _here(settings: Settings, query: Query) -> Answer:
-    from ccs.sessions import listing, long_listing  # while the others are already being asked
+def _here(context: Context, query: Query) -> Answer:
+    from ccs.sessions import listing  # while the others are already being asked
 
-    with closing(Ledger(settings.state_dir, patience=2)) as ledger:
-        taken = listing.take(settings, ledger)
-    rows = taken.rows
-    if query.long:
-        rows = long_listing.long_rows(settings, long_listing.managed(taken), taken.board.at)
-    return [row for row in rows if long_listing.has_labels(row, query.labels)], taken.warnings
+    snapshot = context.view()
+    rows = [
+        row
+        for row in listing.managed(context.settings, snapshot)
+        if query.labels.items() <= row.labels.items()
+    ]
+    rows = listing.with_details(context.settings, rows) if query.long else rows
+    return [listing.as_json(row, snapshot.at) for row in rows], [*snapshot.warnings]
 
 
 def _ask(settings: Settings, query: Query, host: str) -> Answer:

@@ -1,9 +1,9 @@
 """What a command line means on another machine. Only the few words that name something here are looked at."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ccs.core.errors import UsageError
-from ccs.core.record import Record
 
 HERE = "local"  # this machine, wherever a host is named
 
@@ -15,7 +15,7 @@ FREE_TEXT = ("--claude-arg", "--check", "--expect", "--label")
 TAKE_TARGETS = ("new", "resolve", "adopt", "restore", "relay")
 
 
-class Request(Record):
+class Request(NamedTuple):
     """A command for ccs. The numbers are positions in `words`."""
 
     words: tuple[str, ...]
@@ -35,7 +35,7 @@ def split_host(arguments: list[str]) -> tuple[str | None, list[str]]:
     if not places:
         return None, arguments
     if len(places) > 1:
-        raise UsageError("give --host once; for every machine, `ls`, `top` and `doctor` take --all-hosts")
+        raise UsageError("give --host once", "for every machine, `ls`, `top` and `doctor` take --all-hosts")
     (place,) = places
     if place + 1 == len(words):
         raise UsageError("--host needs a machine's name, as in `ccs --host box ls`")
@@ -47,14 +47,14 @@ def understand(arguments: list[str], home: str) -> Request:
     own = dict(_own_words(words))
     if any(word.partition("=")[0] == FILE_ATTACHED for word in own.values()):
         raise UsageError(
-            f"{FILE_ATTACHED} does not go with --host; send text with --file, "
-            "or copy the file with scp and name the copy in the message"
+            f"{FILE_ATTACHED} does not go with --host",
+            "send text with --file, or copy the file with scp and name the copy in the message",
         )
     values = {place + 1: word for place, word in own.items() if place + 1 < len(words)}
     read = [place for place, option in values.items() if option in FILES_READ]
     written = [place for place, option in values.items() if option == FILE_WRITTEN]
     if sum(words[place] == "-" for place in read) > 1:
-        raise UsageError("only one file can be `-`, standard input; give the other a path")
+        raise UsageError("only one file can be `-`, standard input", "give the other a path")
     targets = own if words[:1] and words[0] in TAKE_TARGETS and home != "/" else {}
     return Request(
         words=tuple(words),

@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from ccs.core.output import printable
+from ccs.core.text import printable
 
 # What draws tables, progress bars and a typed answer: colour, a line up or erased, the cursor hidden.
 _DRAWING = re.compile(r"(\x1b\[(?:[0-9;]{0,40}m|[0-9]?[AK]|\?25[hl])|[\r\x08])")

@@ -7,8 +7,8 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
+from typing import NamedTuple
 
-from ccs.core.record import Record
 from ccs.hosts.request import Request
 
 # One argument holds 128 KB on Linux, and a message to a shared connection 256 KB.
@@ -29,7 +29,7 @@ find_ccs && find_needed || { PATH=$PATH:$(login_path); find_ccs; }\
 _UNTIL_THE_CALLER_GOES = '{ read -r _ <&3; kill -INT $$; } >/dev/null 2>&1 & exec "$@" 3<&-'
 
 
-class Script(Record):
+class Script(NamedTuple):
     command: str  # for the login shell
     input: bytes  # to send first
     go_ahead: bytes  # to send once it has said `started`

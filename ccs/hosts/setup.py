@@ -7,10 +7,10 @@ import os
 from pathlib import Path
 from typing import Any
 
+from ccs.claude import program
 from ccs.core import files
 from ccs.core.errors import CcsError
 from ccs.core.settings import Settings
-from ccs.system.claude import program
 from ccs.versions import running
 
 COMMAND = "host-setup"  # every release asks every other by this name, for this shape

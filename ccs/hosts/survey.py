@@ -21,9 +21,9 @@ MAX_ANSWER_BYTES = 16 * 1024 * 1024
 def others(settings: Settings) -> list[str]:
     names = [name for name in dict.fromkeys(settings.hosts) if name != HERE]
     if not names:
-        raise UsageError("CCS_HOSTS names no other machine; list them with `ccs config set HOSTS box,mini`")
+        raise UsageError("CCS_HOSTS names no other machine", "list them with `ccs config set HOSTS box,mini`")
     if len(names) > MAX_HOSTS:
-        raise UsageError(f"CCS_HOSTS names more than {MAX_HOSTS} machines; list fewer")
+        raise UsageError(f"CCS_HOSTS names more than {MAX_HOSTS} machines", "list fewer")
     try:
         return [ssh.checked_name(name) for name in names]
     except UsageError as error:

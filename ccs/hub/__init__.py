@@ -1,1 +1,1 @@
-"""The one session that is always brought back."""
+"""The one module that other releases' launchers import by this name. The hub itself is `supervise.hub`."""

@@ -10,9 +10,9 @@ from contextlib import suppress
 from ccs.core import files, logs, this_copy
 from ccs.core.errors import CcsError
 from ccs.core.settings import Settings
-from ccs.hub import decide, sighting
-from ccs.hub import state as hub_state
-from ccs.system.tmux import Tmux
+from ccs.sessions.context import Context
+from ccs.store import hub as hub_store
+from ccs.supervise.hub import decide, health
 
 HUB_STATES = {"0", *map(str, range(10, 16))}
 
@@ -24,9 +24,9 @@ def second_opinion(root: str, failed_id: str, status: str) -> None:
     can tell. Such a start goes past the brake, so each release gets one.
     """
     settings = _settings(root)
-    with hub_state.lock(settings):
-        state = hub_state.load(settings)
-        seen = sighting.look(Tmux(settings), state)
+    with hub_store.lock(settings):
+        state = hub_store.load(settings)
+        seen = health.view_of_hub(Context(settings), state)
     decision = decide.decide(seen, state, settings, force=False, is_tick=False)
     if seen.entry:  # while this process lives, the launcher need not ask again
         with suppress(OSError):

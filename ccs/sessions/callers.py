@@ -4,19 +4,18 @@ import os
 import re
 import unicodedata
 from collections.abc import Mapping
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from contextlib import suppress
 from enum import Enum, auto
+from typing import NamedTuple
 
-import psutil
-
-from ccs.core.ledger import Ledger
+from ccs.claude import registry
 from ccs.core.settings import Settings
-from ccs.sessions import records
+from ccs.sessions.context import Context
+from ccs.store import relays
+from ccs.store import sessions as records
+from ccs.store.ledger import Ledger
 from ccs.system import processes
-from ccs.system.claude import registry
-from ccs.system.claude.environment import LAUNCH_VARIABLE, SLUG_VARIABLE
-from ccs.system.processes import Process
+from ccs.system.processes import LAUNCH_VARIABLE, SLUG_VARIABLE, Process
 
 PERSON_TAG = "user"
 CHECK_MARK = "check-"  # a relay's check carries this and the relay's id as its launch mark
@@ -34,8 +33,7 @@ class Role(Enum):
     SESSION = auto()  # any other claude, on this machine or another
 
 
-@dataclass(frozen=True)
-class Caller:
+class Caller(NamedTuple):
     role: Role
     tag: str  # as in `[ccs ID from TAG]`
     slug: str = ""  # empty for what ccs did not launch
@@ -51,7 +49,8 @@ class Caller:
         return "the person" if self.role is Role.PERSON else self.tag
 
 
-def identify(settings: Settings) -> Caller:
+def identify(context: Context) -> Caller:
+    settings = context.settings
     lineage, marked = _lineage_and_mark()
     slug, launch = marked.get(SLUG_VARIABLE, ""), marked.get(LAUNCH_VARIABLE, "")
     # As its claude was launched, so that no variable in front of the command makes it someone else.
@@ -62,8 +61,7 @@ def identify(settings: Settings) -> Caller:
         began = processes.started_at(below[0]) if below else 0
         return Caller(Role.HUB, _tag(slug), slug, launch, command_began=began, settings=launched)
     if launch:
-        with closing(Ledger(launched.state_dir)) as ledger:
-            return _launched(ledger, slug, launch)
+        return _launched(Context(launched).ledger, slug, launch)
     if claudes:
         return Caller(Role.SESSION, _tag(claudes[0].name, also_reserved=settings.hub_slug))
     if slug or "CLAUDECODE" in os.environ:  # `--host` passes on a session's name
@@ -74,6 +72,8 @@ def identify(settings: Settings) -> Caller:
 
 def _lineage_and_mark() -> tuple[list[Process], Mapping[str, str]]:
     """This process and those above it, and the environment of the outermost that has a launch mark."""
+    import psutil  # slow to import, and most commands never ask who is calling
+
     lineage: list[Process] = []
     marked: Mapping[str, str] = os.environ
     for process in processes.lineage(processes.find(os.getpid())):
@@ -90,14 +90,13 @@ def _lineage_and_mark() -> tuple[list[Process], Mapping[str, str]]:
 def _launched(ledger: Ledger, slug: str, launch: str) -> Caller:
     if launch.startswith(CHECK_MARK):
         relay = launch.removeprefix(CHECK_MARK)
-        names = [row["name"] for row in ledger.run("SELECT name FROM relays WHERE id = ?", relay)]
+        names = [found[0].name] if (found := relays.load(ledger, relay)) else []
         return Caller(Role.CHECK, ":".join(["check", *names]), launch=launch, relay=relay)
-    saved = records.load(ledger, slug)
-    for row in ledger.run("SELECT relay FROM rounds WHERE slug = ?", slug):
-        if saved and row["relay"] in saved.options.note:  # slugs are used again, but a relay's id is not
-            return Caller(Role.WORKER, _tag(slug), slug, launch, row["relay"])
-    commands = slug and ledger.run("SELECT 1 FROM relays WHERE commander = ?", slug)
-    return Caller(Role.COMMANDER if commands else Role.SESSION, _tag(slug), slug, launch)
+    if (record := records.load(ledger, slug)) and record.options.relay:
+        return Caller(Role.WORKER, _tag(slug), slug, launch, record.options.relay)
+    return Caller(
+        Role.COMMANDER if relays.is_commander(ledger, slug) else Role.SESSION, _tag(slug), slug, launch
+    )
 
 
 def _tag(name: str, also_reserved: str = "") -> str:

@@ -4,23 +4,19 @@ The ledger has to say `closed` before the signal, or the death would raise an al
 session has ended, a file names the closer. If that process is gone, the record is only what it meant to do.
 """
 
-from __future__ import annotations
-
 import os
 import time
+from collections.abc import Sequence
+from typing import Self
 
 from ccs.core import files
-from ccs.sessions import records
+from ccs.core.settings import Settings
+from ccs.sessions.model import Snapshot
+from ccs.store import events
+from ccs.store import sessions as records
+from ccs.store.ledger import Ledger
+from ccs.store.sessions import SessionRecord
 from ccs.system import processes
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from ccs.core.ledger import Ledger
-    from ccs.core.settings import Settings
-    from ccs.sessions.board import Board
-    from ccs.sessions.records import Saved
 
 LOOK_TAKES = 60  # seconds; a file from further in the future only shows that the clock was set back
 
@@ -30,22 +26,22 @@ class Closing:
 
     def __init__(self, settings: Settings, ledger: Ledger, slugs: Sequence[str], how: str) -> None:
         self.ledger, self.slugs, self.how = ledger, slugs, how
-        self.path = f"{_folder(settings)}/{os.urandom(8).hex()}.json"
-        self.saved: list[Saved] = []
+        self.path = f"{_closings_folder(settings)}/{os.urandom(8).hex()}.json"
+        self.records: list[SessionRecord] = []
 
-    def __enter__(self) -> Closing:
+    def __enter__(self) -> Self:
         if self.slugs:
             with self.ledger:
-                self.saved = [saved for slug in self.slugs if (saved := records.load(self.ledger, slug))]
+                self.records = [record for slug in self.slugs if (record := records.load(self.ledger, slug))]
                 self._write(signalled=False)
-                for saved in self.saved:
-                    records.store(self.ledger, as_closed(saved, self.how))
+                for record in self.records:
+                    records.save(self.ledger, as_closed(record, self.how))
         return self
 
     def note_signal(self) -> None:
         """From now on, their end is this closer's doing."""
         try:
-            if self.saved:
+            if self.records:
                 self._write(signalled=True)
         except OSError:  # a full disk must not stop the ending half way
             pass
@@ -53,33 +49,33 @@ class Closing:
     def __exit__(self, failure: object, *_: object) -> None:
         if failure is None:
             with self.ledger:
-                for saved in self.saved:
-                    self.ledger.event(saved.slug, "closed", self.how, sessionId=saved.session_id)
+                for record in self.records:
+                    events.add(self.ledger, record.slug, "closed", self.how, sessionId=record.session_id)
             files.remove(self.path)
 
     def _write(self, *, signalled: bool) -> None:
         closer = {"pid": os.getpid(), "closer": _identity(os.getpid())}
-        lives = {saved.slug: _life(saved) for saved in self.saved}
+        lives = {record.slug: _life(record) for record in self.records}
         files.write_state(self.path, {**closer, "at": time.time(), "lives": lives, "signalled": signalled})
 
 
-def as_closed(saved: Saved, how: str) -> Saved:
-    return saved.replace(closed=how, ended_at=saved.ended_at or time.time())
+def as_closed(record: SessionRecord, how: str) -> SessionRecord:
+    return record._replace(closed=how, ended_at=record.ended_at or time.time())
 
 
-def abandoned(settings: Settings, *, before: float) -> list[str]:
+def abandoned_closings(settings: Settings, *, before: float) -> list[str]:
     """The files of closers that did not finish, except those begun just after this time."""
     found = []
-    for name in files.names_in(_folder(settings)):
+    for name in files.names_in(_closings_folder(settings)):
         if name.endswith(".json"):
-            closing = files.read_state(path := f"{_folder(settings)}/{name}")
+            closing = files.read_state(path := f"{_closings_folder(settings)}/{name}")
             is_newer = 0 <= closing.get("at", 0) - before < LOOK_TAKES
             if not is_newer and closing.get("closer") != _identity(closing.get("pid", 0)):
                 found.append(path)
     return found
 
 
-def settle(ledger: Ledger, path: str, board: Board, epoch: str) -> list[Saved]:
+def finish_closing(ledger: Ledger, path: str, snapshot: Snapshot) -> list[SessionRecord]:
     """Finish an abandoned closing's records, and return those that are open again.
 
     A session stays closed only if it was signalled and has ended while its tmux server lives. Otherwise
@@ -87,25 +83,25 @@ def settle(ledger: Ledger, path: str, board: Board, epoch: str) -> list[Saved]:
     """
     reopened, closing = [], files.read_state(path)
     for slug, life in closing.get("lives", {}).items():  # none if it has just finished
-        saved, session = records.load(ledger, slug), board.sessions.get(slug)
-        if not saved or not saved.closed or _life(saved) != life:
+        record, session = records.load(ledger, slug), snapshot.in_tmux.get(slug)
+        if not record or not record.closed or _life(record) != life:
             continue
-        fell_with_server = saved.epoch != epoch and saved.closed_for_good
+        fell_with_server = record.server_id != snapshot.server_id and record.closed_for_good
         if (session and session.alive) or fell_with_server or not closing.get("signalled"):
-            reopened.append(saved.replace(closed="", ended_at=0, outlived=False))
-            records.store(ledger, reopened[-1])
+            reopened.append(record._replace(closed="", ended_at=0, outlived=False))
+            records.save(ledger, reopened[-1])
         else:
-            ledger.event(slug, "closed", saved.closed, sessionId=saved.session_id)
+            events.add(ledger, slug, "closed", record.closed, sessionId=record.session_id)
     return reopened
 
 
-def _folder(settings: Settings) -> str:
+def _closings_folder(settings: Settings) -> str:
     return f"{settings.state_dir}/closing"
 
 
-def _life(saved: Saved) -> str:
+def _life(record: SessionRecord) -> str:
     """Tells this start of the session from a later one, also if ccs did not launch it."""
-    return saved.launch or str(saved.pid)
+    return record.launch or str(record.pid)
 
 
 def _identity(pid: int) -> str:

@@ -1,11 +1,11 @@
-"""Ending a session's processes: SIGTERM first, so that claude saves its conversation."""
+"""Ending a session's processes and its tmux session."""
 
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ccs.core.errors import CcsError
-from ccs.sessions.board import Session
+from ccs.sessions.model import TmuxSession
 from ccs.system import process_trees, processes
 from ccs.system.processes import Process
 from ccs.system.tmux import SLUG_OPTION, Pane, Tmux, TmuxError
@@ -15,13 +15,13 @@ CHILD_GRACE = 2
 KEPT = "kept/"  # starts the name of a tmux session in which only the user's own panes are left
 
 
-def end_session(tmux: Tmux, session: Session) -> None:
+def end_session(tmux: Tmux, session: TmuxSession) -> None:
     """End claude, what it started and its pane. The user's other windows and panes stay."""
     end_sessions(tmux, [session], whole=False)
 
 
 def end_sessions(
-    tmux: Tmux, sessions: Sequence[Session], *, whole: bool, on_signal: Callable[[], None] | None = None
+    tmux: Tmux, sessions: Sequence[TmuxSession], *, whole: bool, on_signal: Callable[[], None] | None = None
 ) -> dict[str, str]:
     """End the sessions side by side; with `whole`, also all that the user runs in them.
 
@@ -44,13 +44,13 @@ def end_sessions(
     return kept
 
 
-def _own_roots(session: Session) -> list[int]:
+def _own_roots(session: TmuxSession) -> list[int]:
     """The processes at the top of what is claude's in the session."""
     launched = [pane.pid for pane in session.panes if pane.launch and not pane.dead]
     return [*launched, session.entry.pid] if session.entry else launched
 
 
-def vacate(tmux: Tmux, session: Session) -> str:
+def vacate(tmux: Tmux, session: TmuxSession) -> str:
     """Remove claude's pane, and leave any other to the user, in a tmux session that ccs does not manage.
 
     Returns the name of that session; empty if nothing is left.
@@ -85,7 +85,7 @@ def end_claude(claude: Process, launch: str = "", on_signal: Callable[[], None] 
     _finish(members)
 
 
-def _is_left_by_claude(pane: Pane, session: Session) -> bool:
+def _is_left_by_claude(pane: Pane, session: TmuxSession) -> bool:
     """Whether claude was started here without ccs, and no more than a prompt remains."""
     is_claudes = (pane.id, pane.pid) == (session.pane.id, session.pane.pid)
     return is_claudes and (not processes.find(pane.pid) or process_trees.is_bare_shell(pane.pid))

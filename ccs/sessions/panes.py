@@ -1,29 +1,23 @@
-"""The one way that claude is started: in a tmux pane of its own, then watched until it is ready."""
-
-from __future__ import annotations
+"""Starting claude in a tmux pane of its own, and watching it until it is ready."""
 
 import os
 import shlex
 import time
+from typing import NamedTuple
 
+from ccs.claude import editor, flags, prompt_text, registry
+from ccs.claude.flags import LaunchPlan
+from ccs.claude.registry import Entry
 from ccs.core import clock, files
 from ccs.core.errors import CcsError
-from ccs.core.record import Record
-from ccs.sessions import board, command_line
-from ccs.system import processes, tmux_server
-from ccs.system.claude import editor, environment, prompt_text, registry
-from ccs.system.tmux import LAUNCH_OPTION, SLUG_OPTION, NoServer, TmuxError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ccs.core.settings import Settings
-    from ccs.sessions.board import Session
-    from ccs.sessions.command_line import Plan
-    from ccs.system.claude.registry import Entry
-    from ccs.system.tmux import Tmux
+from ccs.core.settings import Settings
+from ccs.runtime import environments, launcher, tmux_server
+from ccs.sessions.model import TmuxSession
+from ccs.system import processes
+from ccs.system.tmux import LAUNCH_OPTION, SLUG_OPTION, NoServer, Tmux, TmuxError
 
 SIZE = ["-x", "120", "-y", "40"]
-PATIENCE = 10  # seconds for a dying server to make way for a new one
+SERVER_TIMEOUT = 10  # seconds for a dying server to make way for a new one
 SCREEN_LINES = 25
 TO_WRITE_ENTRY = 5  # seconds; on a full disk the file stays empty, and claude never writes it again
 
@@ -32,7 +26,7 @@ _FROM_TMUX = ("TERM", "TMUX", "TMUX_PANE")
 _FRESH_SHELL = "exec /usr/bin/env -i " + "".join(f'{name}="${name}" ' for name in _FROM_TMUX) + '/bin/sh "$0"'
 
 
-class Started(Record):
+class Started(NamedTuple):
     slug: str
     pane: str
     pid: int
@@ -41,19 +35,21 @@ class Started(Record):
 
 
 class NotReady(CcsError):
-    def __init__(self, message: str, *, exited: bool, unreadable: bool = False) -> None:
-        super().__init__(message, "not-registered")
+    code = "not-registered"
+
+    def __init__(self, cause: str, remedy: str = "", *, exited: bool, unreadable: bool = False) -> None:
+        super().__init__(cause, remedy)
         self.exited = exited
         self.unreadable = unreadable  # it may well be ready, but its registry file cannot say so
 
 
-def spawn(tmux: Tmux, plan: Plan, stopped: Session | None = None, *, server_seen: bool = False) -> Started:
+def spawn(tmux: Tmux, plan: LaunchPlan, stopped: TmuxSession | None = None) -> Started:
     """Start claude, in the session `stopped` if there is one, so that whoever is attached stays so."""
     if not os.path.isdir(plan.path):
-        raise CcsError(f"cannot start {plan.slug}: {plan.path} is not a folder", "not-found")
+        raise CcsError(f"cannot start {plan.slug}: {plan.path} is not a folder", code="not-found")
     script = _write_script(tmux.settings, plan)
-    deadline = time.monotonic() + PATIENCE
-    look_for_server = not server_seen
+    deadline = time.monotonic() + SERVER_TIMEOUT
+    look_for_server = False
     try:
         while True:
             try:
@@ -72,10 +68,10 @@ def spawn(tmux: Tmux, plan: Plan, stopped: Session | None = None, *, server_seen
         raise
 
 
-def await_ready(tmux: Tmux, started: Started, timeout: float | None = None) -> Entry:
+def await_ready(tmux: Tmux, started: Started) -> Entry:
     """Claude's entry once it can take a prompt. One that is not ready in time is left running."""
     settings = tmux.settings
-    timeout = settings.new_timeout if timeout is None else timeout
+    timeout = settings.new_timeout
     process = processes.find(started.pid)
     next_search = time.monotonic() + 0.25
     unreadable_since = 0.0
@@ -84,13 +80,13 @@ def await_ready(tmux: Tmux, started: Started, timeout: float | None = None) -> E
         nonlocal next_search, unreadable_since
         entry = registry.entry(settings.sessions_dir, started.pid)
         if entry is None and time.monotonic() > next_search:  # a wrapper may run claude as its child
-            entry = board.entry_under(registry.entries(settings.sessions_dir), started.pid)
+            entry = registry.entry_under(registry.entries(settings.sessions_dir), started.pid)
             next_search = time.monotonic() + 0.25
         unreadable_since = (unreadable_since or time.monotonic()) if entry and entry.unreadable else 0
         if entry and unreadable_since and time.monotonic() - unreadable_since > TO_WRITE_ENTRY:
             problem = f"{started.slug} is running, but claude could not write {entry.unreadable}"
-            raise NotReady(f"{problem}; is the disk full?", exited=False, unreadable=True)
-        return entry if entry and entry.status else not (process and processes.is_alive(process))
+            raise NotReady(problem, "is the disk full?", exited=False, unreadable=True)
+        return entry if entry and entry.ready else not (process and processes.is_alive(process))
 
     outcome = clock.wait_for(ready_or_dead, timeout)
     if not isinstance(outcome, bool):
@@ -111,7 +107,7 @@ def last_screen(tmux: Tmux, pane: str) -> str:
     return "\n".join([line.rstrip() for line in lines if line.strip()][-SCREEN_LINES:])
 
 
-def _create(tmux: Tmux, plan: Plan, command: list[str], stopped: Session | None) -> Started:
+def _create(tmux: Tmux, plan: LaunchPlan, command: list[str], stopped: TmuxSession | None) -> Started:
     # No -c: tmux would expand `#(...)` in the folder's name. A new pane opens where the client is.
     if stopped is None:
         name = tmux.settings.prefix + plan.slug
@@ -137,7 +133,7 @@ def _create(tmux: Tmux, plan: Plan, command: list[str], stopped: Session | None)
     return Started(slug=plan.slug, pane=pane, pid=int(pid), session=session.lstrip("\\"), tmux=name)
 
 
-def _is_vacant(stopped: Session) -> bool:
+def _is_vacant(stopped: TmuxSession) -> bool:
     if stopped.pane.dead or stopped.pane.launch:
         return True
     from ccs.system import process_trees
@@ -145,9 +141,9 @@ def _is_vacant(stopped: Session) -> bool:
     return process_trees.is_bare_shell(stopped.pane.pid)
 
 
-def _write_script(settings: Settings, plan: Plan) -> str:
+def _write_script(settings: Settings, plan: LaunchPlan) -> str:
     """By file, because the environment holds secrets and tmux takes no command over 16 KB."""
-    marks = {environment.SLUG_VARIABLE: plan.slug, environment.LAUNCH_VARIABLE: plan.launch}
+    marks = {processes.SLUG_VARIABLE: plan.slug, processes.LAUNCH_VARIABLE: plan.launch}
     env = {**plan.environment.variables, **marks}
     # The runtime folder is in memory: the secrets touch no disk, and a full disk stops no rescue.
     runtime = os.environ.get("XDG_RUNTIME_DIR", "")
@@ -159,11 +155,11 @@ def _write_script(settings: Settings, plan: Plan) -> str:
         '/bin/rm -f -- "$0" "$0.prompt"',
         # `command`, or a name that this shell keeps read-only would end the script.
         *(f"command export {name}={shlex.quote(env[name])} 2>/dev/null" for name in env),
-        *plan.environment.shell_lines(),
+        *environments.shell_lines(plan.environment),
         editor.REMEMBER_OWN,
         f"cd -P -- {shlex.quote(plan.path)} || exit 1",
         *([f"command exec 9<>{shlex.quote(plan.held_file)}"] if plan.held_file else []),
-        f"exec {shlex.join(command_line.build(settings, plan))}",
+        f"exec {shlex.join(flags.command_line(settings, plan, launcher.ensure(settings)))}",
     ]
     if plan.prompt:
         text = prompt_text.first_prompt(plan.prompt, plan.attachments)

@@ -1,110 +1,211 @@
-"""`ccs restart`: a new claude on the same conversation, in the same pane, so whoever is attached stays."""
+"""`ccs restart` and `ccs adopt`: ending a claude, and resuming its conversation in a managed session."""
 
-from ccs.core import clock
+import os
+import shlex
+import signal
+
+from ccs.claude import program
+from ccs.claude.registry import Entry
+from ccs.core import clock, text
 from ccs.core.errors import CcsError
-from ccs.core.ledger import Ledger
 from ccs.core.settings import Settings
-from ccs.sessions import board as boards
-from ccs.sessions import closings, ending, kill, launch, records
-from ccs.sessions.board import Board, Session
-from ccs.sessions.catch_up import catch_up
+from ccs.runtime import environments, jobs, tmux_server
+from ccs.sessions import candidates, closings, ending, kill, launch, panes, resume
+from ccs.sessions.context import Context
 from ccs.sessions.kill import Closed
-from ccs.sessions.launch import Launched
+from ccs.sessions.launch import Launched, prepared
+from ccs.sessions.model import Snapshot, TmuxSession
+from ccs.sessions.places import targets
 from ccs.sessions.places import trusting as trust
-from ccs.sessions.places import turns
-from ccs.sessions.records import RESTARTING, Saved
-from ccs.sessions.restore import resume, unseen
-from ccs.system import environments, process_trees, processes
-from ccs.system.claude import program
+from ccs.sessions.places.targets import Location, Place
+from ccs.sessions.snapshot import record_states
+from ccs.store import sessions as records
+from ccs.store.sessions import RESTARTING, SessionRecord
+from ccs.system import process_trees, processes
 from ccs.system.processes import Process
-from ccs.system.tmux import Tmux
 
 SHELL_RETURNS = 1  # seconds for the shell that some panes run after claude to take its place
 
 
 def restart(
-    settings: Settings, name: str, *, force: bool, trusting: bool, shell_env: bool
+    context: Context, name: str, *, force: bool, trusting: bool, shell_env: bool
 ) -> Launched | Closed:
     """Returns the new launch; or the caller's own session, checked, for `kill.close_later` to restart."""
-    tmux, ledger = Tmux(settings), Ledger(settings.state_dir)
+    settings = context.settings
     kill.refuse_hub(settings, name)
-    board = boards.observe(tmux)
-    slug = name if not board.find(name) and records.load(ledger, name) else board.require(name).slug
+    snapshot = context.snapshot()
+    slug = name if not snapshot.find(name) and name in snapshot.records else snapshot.require(name).slug
     with launch.slug_lock(settings, slug):
-        board = boards.observe(tmux)
-        session = board.sessions.get(slug)
-        own = session is not None and session.alive and session is board.own_session()
+        snapshot = context.snapshot()
+        session = snapshot.in_tmux.get(slug)
+        own = session is not None and session.alive and session is snapshot.own_session()
         if session:
             kill.refuse_unless_closable(settings, session, own=own, force=force, command="restart")
-        saved = _checked(settings, ledger, board, slug, trusting=trusting)
+        record = _checked(context, snapshot, slug, trusting=trusting)
         if session and own:
             if trusting:  # the job that restarts it cannot take anyone's word
-                with turns.turn(settings):
-                    trust.ensure(settings, saved.path, trusting=True)
+                with launch.launch_lock(settings):
+                    trust.ensure(settings, record.path, trusting=True)
             return Closed(
-                slug=slug, session_id=saved.session_id, path=saved.path, own=True, claude=_claude(session)
+                slug=slug, session_id=record.session_id, path=record.path, own=True, claude=_claude(session)
             )
-        return _replace(tmux, ledger, session, saved, trusting=trusting, shell_env=shell_env)
+        record_states(context.ledger, snapshot, only=[session] if session else [])
+        return _replace(context, session, record, trusting=trusting, shell_env=shell_env)
 
 
-def run_job(settings: Settings, slug: str, pid: int, start: str, boot: str) -> None:
-    tmux, ledger = Tmux(settings), Ledger(settings.state_dir)
-    claude = kill.after_last_words(settings, pid, start, boot)
-    with launch.slug_lock(settings, slug):
-        board = boards.observe(tmux)
-        session, saved = board.sessions.get(slug), records.load(ledger, slug)
-        is_half_done = saved and saved.closed == RESTARTING and not (session and session.alive)
+def run_job(context: Context, task: jobs.Restart) -> None:
+    claude, slug = kill.after_last_words(context.settings, task), task.slug
+    with launch.slug_lock(context.settings, slug):
+        snapshot = context.snapshot()
+        session, record = snapshot.in_tmux.get(slug), snapshot.records.get(slug)
+        is_half_done = record and record.closed == RESTARTING and not (session and session.alive)
         if is_half_done or (claude and processes.is_alive(claude)):
-            _replace(tmux, ledger, session, _checked(settings, ledger, board, slug, trusting=False))
+            _replace(context, session, _checked(context, snapshot, slug, trusting=False))
 
 
-def _checked(settings: Settings, ledger: Ledger, board: Board, slug: str, *, trusting: bool) -> Saved:
+def _checked(context: Context, snapshot: Snapshot, slug: str, *, trusting: bool) -> SessionRecord:
     """All that can refuse comes before the signal."""
+    settings = context.settings
     program.path(settings)
-    saved = catch_up(settings, ledger, board).get(slug) or unseen.of_stopped_pane(
-        settings, board, board.require(slug)
+    record = snapshot.records.get(slug) or candidates.of_stopped_pane(
+        settings, snapshot, snapshot.require(slug)
     )
-    session = board.sessions.get(slug)
-    resume.check(settings, board, saved, ending=session.entry if session else None)
+    session = snapshot.in_tmux.get(slug)
+    resume.check(settings, snapshot, record, ending=session.entry if session else None)
     if not trusting:
-        trust.check(settings, saved.path)
-    return saved
+        trust.check(settings, record.path)
+    return record
 
 
 def _replace(
-    tmux: Tmux,
-    ledger: Ledger,
-    session: Session | None,
-    saved: Saved,
+    context: Context,
+    session: TmuxSession | None,
+    record: SessionRecord,
     *,
     trusting: bool = False,
     shell_env: bool = False,
 ) -> Launched:
-    settings = tmux.settings
+    ledger = context.ledger
     own_variables = environments.variables_of(session.entry.pid) if session and session.entry else {}
     try:
         if session and session.alive and (claude := _claude(session)):
-            with closings.Closing(settings, ledger, [saved.slug], RESTARTING) as closing:
+            with closings.Closing(context.settings, ledger, [record.slug], RESTARTING) as closing:
                 ending.end_claude(claude, session.pane.launch, closing.note_signal)
             pid = session.pane.pid
             clock.wait_for(lambda: not processes.find(pid) or process_trees.is_bare_shell(pid), SHELL_RETURNS)
-        board = boards.observe(tmux)
-        saved = catch_up(settings, ledger, board).get(saved.slug, saved)
+        snapshot = context.snapshot()
+        record = snapshot.records.get(record.slug, record)
         if shell_env:
-            saved, own_variables = resume.with_callers_environment(saved), {}
-        return resume.resume_locked(
-            tmux, ledger, board, saved, trusting=trusting, own_variables=own_variables
-        )
+            record, own_variables = resume.with_callers_environment(record), {}
+        return resume.resume_locked(context, snapshot, record, trusting=trusting, own_variables=own_variables)
     except (CcsError, OSError):
-        if not saved.closed_for_good:  # it has fallen after all, and the night should know
-            records.update(ledger, saved.slug, saved.launch, closed="")
+        if not record.closed_for_good:  # it has fallen after all, and the night should know
+            records.update(ledger, record, lambda now: now._replace(closed=""))
         raise
 
 
-def _claude(session: Session) -> Process | None:
+def _claude(session: TmuxSession) -> Process | None:
     """In a pane that ccs launched, whatever wraps claude goes with it."""
     return (
         session.entry.process
         if session.entry and not session.pane.launch
         else processes.find(session.pane.pid)
     )
+
+
+def adopt(context: Context, target: str, *, pid: int | None, force: bool, trusting: bool) -> Launched:
+    settings, tmux = context.settings, context.tmux
+    program.path(settings)
+    place = targets.resolve(context, target)
+    with launch.slug_lock(settings, place.slug):
+        snapshot = context.snapshot()
+        before = snapshot.records.get(place.slug)
+        entry = _the_one(snapshot, place, pid)
+        _refuse_unless_free(snapshot, place, entry, force=force)
+        _refuse_background(entry)
+        record = SessionRecord(slug=place.slug, path=place.path, session_id=entry.session_id)
+        if before and before.session_id == entry.session_id:  # it was ours, and was resumed by hand
+            record = record._replace(options=before.options._replace(environment=None), labels=before.labels)
+        if not resume.check(settings, snapshot, record, ending=entry):
+            raise CcsError(
+                f"pid {entry.pid} has no transcript yet, so there is nothing to move",
+                f"quit it and use `ccs new {shlex.quote(place.path)}`",
+                code="no-transcript",
+            )
+        with prepared(context, Location(path=place.path), place.slug, entry.session_id, trusted=trusting):
+            tmux_server.ensure(tmux)  # the last things that could refuse: trust, a scratch slot, tmux
+        own_variables = environments.variables_of(entry.pid)
+        _end(settings, entry)
+        record = record._replace(prompted=True)
+        try:
+            return resume.resume_locked(
+                context, context.snapshot(), record, trusting=trusting, own_variables=own_variables
+            )
+        except panes.NotReady:
+            raise
+        except CcsError as error:
+            again = _restore_command(entry)
+            raise CcsError(
+                error.message, f"then resume it with `{again}`", code=error.code, exit=error.exit
+            ) from error
+
+
+def _the_one(snapshot: Snapshot, place: Place, pid: int | None) -> Entry:
+    where = text.tilde(place.path)
+    found = [entry for entry in snapshot.unmanaged if entry.cwd and os.path.realpath(entry.cwd) == place.path]
+    chosen = [one for one in found if (one.pid == pid if pid is not None else not _is_a_tool(snapshot, one))]
+    if not chosen:
+        who = "there is no unmanaged claude" if pid is None else f"pid {pid} is not an unmanaged claude"
+        raise CcsError(f"{who} in {where}", "see `ccs agents`", code="not-found")
+    if len(chosen) > 1:
+        pids = ", ".join(str(pid) for pid in sorted(entry.pid for entry in chosen))
+        raise CcsError(
+            f"several claudes run in {where} (pids {pids})", "choose one with --pid", code="ambiguous"
+        )
+    return chosen[0]
+
+
+def _is_a_tool(snapshot: Snapshot, entry: Entry) -> bool:
+    """Such as a `claude -p` that another session's Bash call runs."""
+    above = {process.pid for process in processes.lineage(entry.process)} - {entry.pid}
+    return any(other.pid in above for other in snapshot.entries)
+
+
+def _refuse_unless_free(snapshot: Snapshot, place: Place, entry: Entry, *, force: bool) -> None:
+    if snapshot.is_alive(place.slug):
+        raise CcsError(
+            f"{place.slug} is running there already", f"`ccs kill {place.slug}` makes room", code="refused"
+        )
+    if entry.pid in processes.own_lineage():
+        raise CcsError(
+            "a session cannot adopt itself", "run the command from another terminal", code="refused"
+        )
+    if entry.at_work and not force:
+        raise CcsError(f"pid {entry.pid} is at work ({entry.status})", "wait for it, or add -f", code="busy")
+
+
+def _refuse_background(entry: Entry) -> None:
+    """Claude's daemon revives a worker that is ended, and an agent view holds only an outdated id."""
+    if entry.in_background_service:
+        raise CcsError(
+            f"the conversation of pid {entry.pid} runs in Claude's own background service",
+            f"find it with `claude agents`, end it with `claude stop <id>`, then see `ccs restore "
+            f"{shlex.quote(entry.cwd)} --list`",
+            code="refused",
+        )
+
+
+def _end(settings: Settings, entry: Entry) -> None:
+    """Never SIGKILL: it is not ours, and may not have saved its conversation."""
+    process_trees.send([entry.process], signal.SIGTERM)
+    if not process_trees.wait_until_gone([entry.process], settings.adopt_timeout):
+        raise CcsError(
+            f"pid {entry.pid} has not exited {settings.adopt_timeout:g} s after SIGTERM, so nothing "
+            f"was started",
+            f"once it has, run `{_restore_command(entry)}`",
+            code="timeout",
+        )
+
+
+def _restore_command(entry: Entry) -> str:
+    return f"ccs restore {shlex.quote(entry.cwd)} --session-id {entry.session_id} --yes"

@@ -3,20 +3,14 @@
 A rescue on macOS can come through here, so this runs launchctl through `programs`, not plumbum.
 """
 
-from __future__ import annotations
-
 import os
 import sys
+from collections.abc import Mapping, Sequence
 
 from ccs.core import clock, files, logs
 from ccs.core.errors import CcsError
+from ccs.core.settings import Settings
 from ccs.system import programs
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-
-    from ccs.core.settings import Settings
 
 TIMEOUT = 15
 _NOT_LOADED = (3, 113)
@@ -51,7 +45,7 @@ class Domain:
         self.name = f"{kind}/{os.getuid()}"
 
     @classmethod
-    def both(cls, settings: Settings) -> list[Domain]:
+    def both(cls, settings: Settings) -> "list[Domain]":
         return [cls(settings, "gui"), cls(settings, "user")]
 
     def exists(self) -> bool:
@@ -83,7 +77,7 @@ class Domain:
             _check(result, f"unload {label}", *_NOT_LOADED, *_IN_PROGRESS)
             # It returns early, and launchd gives the job 20 s to end.
             if not clock.wait_for(lambda: not self.has(label), 30, every=0.1):
-                raise CcsError(f"launchd is still unloading {label}; try again")
+                raise CcsError(f"launchd is still unloading {label}", "try again")
 
     def kickstart(self, label: str, *, restart: bool = False) -> None:
         """Run the job now. One that is running is left alone, unless `restart`."""
@@ -146,7 +140,7 @@ def start_in_gui(settings: Settings, argv: Sequence[str]) -> bool:
 
 def _launchctl(settings: Settings, *arguments: str) -> programs.Result:
     program = programs.require(settings.launchctl_bin, "put /bin on PATH, or set CCS_LAUNCHCTL_BIN")
-    return programs.run([program, *arguments], timeout=TIMEOUT)
+    return programs.run(program, *arguments, quick=True, timeout=TIMEOUT)
 
 
 def _check(result: programs.Result, action: str, *harmless: int) -> None:

@@ -1,17 +1,23 @@
-"""Finding everything that a session started, and ending it."""
+"""Looking into other processes, finding all that a session started, and ending it."""
 
 import os
 import signal
+import sys
+import termios
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 import psutil
 
 from ccs.core import clock
 from ccs.system import processes
-from ccs.system.claude.environment import LAUNCH_VARIABLE
-from ccs.system.processes import Process
+from ccs.system.processes import LAUNCH_VARIABLE, Process
+
+SHELLS = {"sh", "ash", "bash", "dash", "zsh", "fish", "ksh", "mksh", "csh", "tcsh", "nu", "pwsh"}
+# What runs behind these cannot be seen from here, and is usually a shell.
+GATEWAYS = {"ssh", "mosh-client", "telnet", "su", "sudo", "doas", "login", "tmux", "screen", "script"}
 
 
 def family(roots: Iterable[int], *launches: str) -> list[Process]:
@@ -104,3 +110,85 @@ def _is_daemon(process: psutil.Process) -> bool:
         return os.getsid(process.pid) == process.pid and process.terminal() is None
     except (psutil.Error, OSError):
         return False
+
+
+def occupied_folders(ignoring: Collection[int] = ()) -> dict[str, str]:
+    """For each working folder, one of the processes in it. Other users' may be hidden from us."""
+    return {
+        process.info["cwd"]: f"{process.info['name']} (pid {process.pid})"
+        for process in reversed([*psutil.process_iter(["cwd", "name"])])
+        if process.info["cwd"] and process.pid not in ignoring
+    }
+
+
+def memory_mb(pid: int) -> int:
+    """A process's resident memory; 0 if it has gone."""
+    try:
+        return round(psutil.Process(pid).memory_info().rss / 2**20)
+    except psutil.Error:
+        return 0
+
+
+def is_asleep(pid: int) -> bool:
+    try:
+        process = psutil.Process(pid)
+        if sys.platform != "linux":  # macOS calls a sleeping process running
+            return process.status() != psutil.STATUS_STOPPED
+        threads = (psutil.Process(thread.id) for thread in process.threads())
+        return all(thread.status() == psutil.STATUS_SLEEPING for thread in threads)
+    except (psutil.NoSuchProcess, OSError):
+        return False
+
+
+GATEWAYS |= {"docker", "podman", "kubectl", "busybox"}
+
+
+class Program(NamedTuple):
+    process: Process
+    name: str
+    reads_keys: bool  # one by one, as a full-screen program does, rather than by the line
+
+    @property
+    def may_be_shell(self) -> bool:
+        return self.name in SHELLS | GATEWAYS
+
+
+def program_on(terminal: str, root: int, leader_name: str) -> Program | None:
+    """Under the pane's process `root`, given tmux's name for the leader of the foreground group."""
+    try:
+        family = [psutil.Process(root), *psutil.Process(root).children(recursive=True)]
+        found = next((member for member in family if _leads(member, leader_name)), family[0])
+        # A wrapper script, unlike a shell at its prompt, has an argument and shares its group with its child.
+        while _name(found) in SHELLS and any(not word.startswith("-") for word in found.cmdline()[1:]):
+            group = os.getpgid(found.pid)
+            children = [child for child in found.children() if os.getpgid(child.pid) == group]
+            if not children:
+                break
+            found = children[-1]
+        process = processes.find(found.pid)
+        return Program(process, _name(found), _is_raw(terminal)) if process else None
+    except (psutil.NoSuchProcess, ProcessLookupError, FileNotFoundError):
+        return None
+
+
+def _leads(process: psutil.Process, name: str) -> bool:
+    with suppress(psutil.Error, OSError):
+        return os.getpgid(process.pid) == process.pid and name in (_name(process), process.name())
+    return False
+
+
+def _name(process: psutil.Process) -> str:
+    with suppress(psutil.AccessDenied):
+        if words := " ".join(process.cmdline()[:1]):
+            return os.path.basename(words).lstrip("-")
+    return process.name()
+
+
+def _is_raw(terminal: str) -> bool:
+    descriptor = os.open(terminal, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+    try:
+        return not termios.tcgetattr(descriptor)[3] & termios.ICANON
+    except termios.error:
+        return False
+    finally:
+        os.close(descriptor)

@@ -1,31 +1,38 @@
-"""Finding programs, and running the two that a tick needs: tmux and claude.
-
-`subprocess` would add a third to a healthy tick. Everything else runs through `commands`.
-"""
-
-from __future__ import annotations
+"""The one way that ccs runs another program: no terminal to prompt at, and always with a deadline."""
 
 import os
 import select
+import signal
+import subprocess
 import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from ccs.core.errors import CcsError, MissingProgram, TimedOut, describe
-from ccs.core.record import Record
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-
-SIGKILL, SIGPIPE = 9, 13  # the same on Linux and macOS; `signal` is slow to import
 
 # Where installers put programs that the PATH of ssh, cron or a service leaves out.
 USUAL_FOLDERS = ("~/.local/bin", "/opt/homebrew/bin")
 
+DEVNULL, PIPE, STDOUT = subprocess.DEVNULL, subprocess.PIPE, subprocess.STDOUT
+Running: TypeAlias = "subprocess.Popen[bytes]"
 
-class Result(Record):
+
+class Result(NamedTuple):
     code: int
     out: str
     err: str
+
+    @property
+    def reason(self) -> str:
+        """Why the program failed, in its own words if it gave any."""
+        return (self.err.strip() or self.out.strip())[-1000:] or f"exit status {self.code}"
+
+    def checked(self, failure: str) -> str:
+        """What it printed; if it failed, an error that starts with `failure` and gives its reason."""
+        if self.code:
+            raise CcsError(f"{failure}: {self.reason}")
+        return self.out
 
 
 def find(program: str, first_in: str = "") -> str | None:
@@ -40,98 +47,98 @@ def find(program: str, first_in: str = "") -> str | None:
 
 
 def require(program: str, remedy: str, *, essential: bool = False, first_in: str = "") -> str:
+    """Exit 4 is kept for the `essential` programs, without which ccs can do nothing."""
     if path := find(program, first_in):
         return path
     where = "is not an executable file" if "/" in program else "is not on PATH"
-    raise MissingProgram(f"{program} {where}; {remedy}", essential=essential)
+    raise MissingProgram(f"{program} {where}", remedy, exit=4 if essential else 1)
+
+
+def start(
+    *argv: str,
+    env: Mapping[str, str] = os.environ,
+    cwd: str = "/",
+    stdin: int | None = PIPE,
+    stdout: int = PIPE,
+    stderr: int = PIPE,
+    keep_terminal: bool = False,
+    quick: bool = False,
+) -> Running:
+    """Start a program, for a caller that streams. `env` is its whole environment, and None is our own stdin.
+
+    `quick` is for what a tick, a rescue or a launch runs: plumbum takes longer to import than those may take.
+    """
+    path = require(argv[0], "install it and try again")
+    options: dict[str, Any] = {"stdin": stdin, "stdout": stdout, "stderr": stderr, "bufsize": 0}
+    options |= {"env": dict(env), "cwd": cwd, "start_new_session": not keep_terminal}
+    try:
+        if quick:
+            return subprocess.Popen([path, *argv[1:]], **options)
+        from plumbum import local
+
+        local.env.clear()  # or plumbum would add the environment as it was at import
+        return cast(Running, local[path].popen(argv[1:], **options))
+    except OSError as error:
+        raise CcsError(f"cannot run {os.path.basename(path)}: {describe(error)}") from error
 
 
 def run(
-    argv: Sequence[str],
-    *,
-    timeout: float,
+    *argv: str,
+    timeout: float = 30,
     env: Mapping[str, str] = os.environ,
-    cwd: str | None = None,
+    cwd: str = "/",
     input: bytes = b"",
+    quick: bool = False,
 ) -> Result:
-    """Run `argv`, whose first word is a path. At the deadline its whole process group is killed."""
-    name = os.path.basename(argv[0])
-    if cwd:
-        argv = ["/bin/sh", "-c", 'cd -- "$0" && exec "$@"', cwd, *argv]
-    (stdin, feed), (out, stdout), (err, stderr) = os.pipe(), os.pipe(), os.pipe()
-    try:
-        pid = spawn(argv, env, [stdin, stdout, stderr])
-    except OSError as error:
-        _close(feed, out, err)
-        raise CcsError(f"cannot run {describe(error)}") from error
-    finally:
-        _close(stdin, stdout, stderr)
-    try:
-        deadline = time.monotonic() + timeout
-        output, errors = _exchange(feed, input, (out, err), deadline)
-        code = _exit_code(pid, deadline)
-    except BaseException as error:
-        kill_group(pid)
-        os.waitpid(pid, 0)
-        if isinstance(error, TimeoutError):
-            raise TimedOut(f"{name} did not answer within {timeout:g} s") from None
-        raise
-    return Result(code=code, out=os.fsdecode(output), err=os.fsdecode(errors))
-
-
-def spawn(argv: Sequence[str], env: Mapping[str, str], stdio: Sequence[int]) -> int:
-    """Start a process in its own group, with no descriptor but these three: a daemon would keep them."""
-    for descriptor in map(int, os.listdir("/dev/fd")):
+    """Run a program to its end. At the deadline it is killed, with all that it started."""
+    with start(*argv, env=env, cwd=cwd, quick=quick) as process:
         try:
-            if descriptor > 2:
-                os.set_inheritable(descriptor, False)
-        except OSError:  # the listing's own descriptor
-            pass
-    actions = [(os.POSIX_SPAWN_DUP2, source, target) for target, source in enumerate(stdio)]
-    return os.posix_spawn(argv[0], [*argv], env, file_actions=actions, setpgroup=0, setsigdef=[SIGPIPE])
+            out, err = process.communicate(input, timeout)
+        except BaseException as error:
+            kill_group(process.pid)  # a grandchild may hold the pipes
+            if isinstance(error, subprocess.TimeoutExpired):
+                raise TimedOut(f"{os.path.basename(argv[0])} did not finish within {timeout:g} s") from None
+            raise
+    return Result(process.returncode, os.fsdecode(out), os.fsdecode(err))
+
+
+def run_for_tail(
+    *argv: str, timeout: float, env: Mapping[str, str], cwd: str, size: int, is_wanted: Callable[[], bool]
+) -> tuple[int | None, bytes]:
+    """Run a program of any output, and return its exit status and the last `size` bytes of that output.
+
+    The status is None if it was broken off: at the deadline, or once `is_wanted`, asked each second, says no.
+    """
+    with start(*argv, env=env, cwd=cwd, stdin=DEVNULL, stderr=STDOUT, quick=True) as process:
+        assert process.stdout
+        pipes, tail, asked = [process.stdout.fileno()], b"", time.monotonic()
+        deadline = asked + timeout
+        try:
+            while True:  # until the program ends, not the pipe: something that it started may keep that open
+                code, now = process.poll(), time.monotonic()
+                for pipe in select.select(pipes, [], [], 0 if code is not None else 0.05 if pipes else 0.01)[
+                    0
+                ]:
+                    chunk = os.read(pipe, 1 << 20)
+                    tail, pipes = (tail + chunk)[-size:], pipes if chunk else []
+                if code is not None or now > deadline or (now > asked + 1 and not is_wanted()):
+                    return code, tail
+                asked = now if now > asked + 1 else asked
+        finally:
+            kill_group(process.pid)
+
+
+def detach(*argv: str, env: Mapping[str, str]) -> None:
+    """Start a program that is no descendant of ours: claude ends every descendant of a tool call."""
+    if child := os.fork():
+        os.waitpid(child, 0)
+        return
+    try:
+        start(*argv, env=env, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, quick=True)
+    finally:
+        os._exit(0)
 
 
 def kill_group(leader: int) -> None:
-    try:
-        os.killpg(leader, SIGKILL)
-    except (ProcessLookupError, PermissionError):  # macOS refuses when only a zombie is left
-        pass
-
-
-def _exchange(feed: int, input: bytes, outputs: Sequence[int], deadline: float) -> list[bytes]:
-    received = {descriptor: bytearray() for descriptor in outputs}
-    reading, writing, unsent = [*outputs], [feed], memoryview(input)
-    os.set_blocking(feed, False)
-    try:
-        while reading:
-            if writing and not unsent:
-                _close(writing.pop())
-            if (left := deadline - time.monotonic()) <= 0:
-                raise TimeoutError
-            readable, writable, _ = select.select(reading, writing, [], left)
-            for descriptor in readable:
-                if chunk := os.read(descriptor, 65536):
-                    received[descriptor] += chunk
-                else:
-                    reading.remove(descriptor)
-            try:
-                unsent = unsent[os.write(feed, unsent) :] if writable else unsent
-            except BrokenPipeError:
-                unsent = unsent[:0]
-    finally:
-        _close(*outputs, *writing)
-    return [bytes(data) for data in received.values()]
-
-
-def _exit_code(pid: int, deadline: float) -> int:
-    pause = 0.0001  # its pipes have closed, so it is almost gone
-    while not (ended := os.waitpid(pid, os.WNOHANG))[0]:
-        if time.monotonic() > deadline:
-            raise TimeoutError
-        time.sleep(pause := min(pause * 2, 0.02))
-    return os.waitstatus_to_exitcode(ended[1])
-
-
-def _close(*descriptors: int) -> None:
-    for descriptor in descriptors:
-        os.close(descriptor)
+    with suppress(ProcessLookupError, PermissionError):  # macOS refuses when only a zombie is left
+        os.killpg(leader, signal.SIGKILL)

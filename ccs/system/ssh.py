@@ -6,10 +6,9 @@ Whatever decides whom to trust (keys, known hosts, host-key checking, jump hosts
 import os
 import re
 import stat
-import subprocess
 
-from ccs.core import digests, files
-from ccs.core.errors import CcsError, UsageError, describe
+from ccs.core import files, text
+from ccs.core.errors import CcsError, UsageError
 from ccs.core.settings import Settings
 from ccs.system import programs
 
@@ -34,7 +33,9 @@ _OPTIONS = (
 
 def checked_name(host: str) -> str:
     if not _NAME.fullmatch(host):
-        raise UsageError(f"{host[:80]!r} is not a host name; give one as ssh takes it, such as box or me@box")
+        raise UsageError(
+            f"{host[:80]!r} is not a host name", "give one as ssh takes it, such as box or me@box"
+        )
     return host
 
 
@@ -45,9 +46,9 @@ class Connection:
         program = programs.require("ssh", "install OpenSSH's client")
         self._ssh = [program, *(f"-o{option}" for option in _OPTIONS)]
         self._gives_up = f"-oConnectTimeout={int(timeout) + 5}"  # by itself, should we be killed first
-        config = programs.run([*self._ssh, "-G", "--", host], timeout=timeout)
+        config = programs.run(*self._ssh, "-G", "--", host, quick=True, timeout=timeout)
         if config.code:
-            raise CcsError(reason(config.err), "ssh")
+            raise CcsError(reason(config.err), code="ssh")
         theirs = re.search(r"^controlpath (.+)$", config.out, re.MULTILINE)
         self._socket = ""
         if theirs and os.path.exists(theirs[1]):
@@ -55,35 +56,32 @@ class Connection:
             self._sharing = ["-oControlMaster=no"]
         else:
             # Named after the whole config, so that a name that now means another machine connects anew.
-            self._socket = _socket_path(settings, digests.digest(config.out, 16))
+            self._socket = _socket_path(settings, text.digest(config.out, 16))
             self._sharing = ["-oControlMaster=auto", f"-oControlPersist={KEPT_OPEN}"]
             self._sharing += ["-S", self._socket or "none"]
 
-    def start(self, command: str, *, terminal: bool, own_input: bool) -> "subprocess.Popen[bytes]":
+    def start(self, command: str, *, terminal: bool, own_input: bool) -> programs.Running:
         """Hand `command` to the login shell. With `own_input` it reads this process's standard input.
 
         Its output goes to new pipes: the shared connection outlives us, and must not hold our caller's.
         """
         options = [*self._sharing, self._gives_up, "-tt" if terminal else "-T"]
-        try:
-            return subprocess.Popen(
-                [*self._ssh, *options, "--", self._host, command],
-                bufsize=0,
-                stdin=None if own_input else subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                # A jump host's ssh is not in batch mode, and would ask at any terminal or desktop it found.
-                env={**os.environ, "SSH_ASKPASS_REQUIRE": "never"},
-                start_new_session=not terminal,
-            )
-        except OSError as error:
-            raise CcsError(f"cannot run ssh: {describe(error)}", "ssh") from error
+        return programs.start(
+            *(*self._ssh, *options, "--", self._host, command),
+            stdin=None if own_input else programs.PIPE,
+            # A jump host's ssh is not in batch mode, and would ask at any terminal or desktop it found.
+            env={**os.environ, "SSH_ASKPASS_REQUIRE": "never"},
+            keep_terminal=terminal,
+            quick=True,
+        )
 
     def retire(self) -> None:
         """Have the next call connect anew, as after a sleep or a change of network. Running calls go on."""
         if os.path.exists(self._socket):
             try:
-                programs.run([*self._ssh, *self._sharing, "-O", "stop", "--", self._host], timeout=1)
+                programs.run(
+                    *self._ssh, *self._sharing, "-O", "stop", "--", self._host, quick=True, timeout=1
+                )
             except CcsError:
                 files.remove(self._socket)
 

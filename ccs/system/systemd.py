@@ -6,7 +6,7 @@ from contextlib import suppress
 from platformdirs import user_config_dir
 
 from ccs.core.errors import CcsError
-from ccs.system import commands, programs
+from ccs.system import programs
 from ccs.system.programs import Result
 
 _NO_MANAGER = "this machine has no `systemd --user`"
@@ -30,11 +30,11 @@ def systemctl(*arguments: str, timeout: float = 30) -> Result:
     if not (os.path.isdir(runtime) and os.stat(runtime).st_uid == os.getuid()):
         runtime = f"/run/user/{os.getuid()}"
     env = {**os.environ, "XDG_RUNTIME_DIR": runtime}
-    return commands.run("systemctl", "--user", *arguments, timeout=timeout, env=env)
+    return programs.run("systemctl", "--user", *arguments, timeout=timeout, env=env)
 
 
 def do(verb: str, *units: str) -> str:
-    return commands.output_of(systemctl(verb, *units), f"`systemctl --user {verb}` failed")
+    return systemctl(verb, *units).checked(f"`systemctl --user {verb}` failed")
 
 
 def properties(unit: str, *names: str) -> dict[str, str]:
@@ -65,15 +65,15 @@ def unit_folder() -> str:
 def lingers() -> bool | None:
     """Whether the manager runs while nobody is logged in; None where there is no logind to ask."""
     try:
-        result = commands.run("loginctl", "show-user", str(os.getuid()), "--property=Linger", timeout=10)
+        result = programs.run("loginctl", "show-user", str(os.getuid()), "--property=Linger", timeout=10)
     except CcsError:
         return None
     return {"Linger=yes": True, "Linger=no": False}.get(result.out.strip())
 
 
 def enable_linger() -> None:
-    result = commands.run("loginctl", "--no-ask-password", "enable-linger")
-    commands.output_of(result, "cannot turn linger on")
+    result = programs.run("loginctl", "--no-ask-password", "enable-linger")
+    result.checked("cannot turn linger on")
 
 
 def literal(text: str) -> str:

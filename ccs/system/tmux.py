@@ -1,19 +1,15 @@
 """Talking to tmux. Sessions and panes are addressed by id, because names match by prefix."""
 
-from __future__ import annotations
-
 import os
 import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
+from ccs.core import clock, files
 from ccs.core.errors import CcsError
-from ccs.core.record import Record
-from ccs.system import programs, tmux_socket
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from ccs.core.settings import Settings
+from ccs.core.settings import Settings
+from ccs.system import processes, programs
 
 TIMEOUT = 10
 SLUG_OPTION = "@ccs-slug"  # on the session, so that renaming it does not lose it
@@ -30,8 +26,7 @@ _NO_ANSWER = ("no server running", "error connecting", "server exited", "lost se
 
 
 class TmuxError(CcsError):
-    def __init__(self, message: str) -> None:
-        super().__init__(message, "tmux")
+    code = "tmux"
 
 
 class NoServer(TmuxError):
@@ -42,12 +37,17 @@ class _NoAnswer(Exception):
     """The client failed, which does not say whether there is a server."""
 
 
-class Server(Record):
+class Server(NamedTuple):
     pid: int
     started_at: int
 
+    @property
+    def id(self) -> str:
+        """Names one life of one server."""
+        return f"{processes.boot_id()}/{self.pid}/{self.started_at}"
 
-class Pane(Record):
+
+class Pane(NamedTuple):
     id: str
     pid: int
     dead: bool
@@ -69,7 +69,7 @@ class Tmux:
         self.program = programs.require(
             settings.tmux_bin, "install tmux 3.2 or newer, or set CCS_TMUX_BIN", essential=True
         )
-        self.socket = socket or tmux_socket.path(settings)
+        self.socket = socket or socket_path(settings)
 
     def argv(self, *commands: Sequence[str], may_start: bool = False) -> list[str]:
         # Without -u and a locale, tmux prints all that is not ASCII as underscores.
@@ -78,12 +78,12 @@ class Tmux:
             argv += [word[:-1] + "\\;" if word.endswith(";") else word for word in command] + [";"]
         return argv[:-1]
 
-    def run(self, *commands: Sequence[str], input: bytes = b"", cwd: str | None = None) -> str:
+    def run(self, *commands: Sequence[str], input: bytes = b"", cwd: str = "/") -> str:
         """Run the commands in one call, with nothing else between them."""
         result = self._call(commands, input, cwd)
         if not result.code:
             return result.out
-        problem = f"tmux {commands[0][0]} failed: {_reason(result)}"
+        problem = f"tmux {commands[0][0]} failed: {result.reason}"
         if any(sign in result.err for sign in _NO_ANSWER):
             self.listing()  # which raises if the server lives and still does not answer
             raise NoServer(problem)
@@ -117,21 +117,19 @@ class Tmux:
         env = {name: value for name, value in os.environ.items() if name != "TMUX"}
         os.execve(self.program, self.argv(["attach-session", "-t", session]), env)
 
-    def _call(
-        self, commands: Sequence[Sequence[str]], input: bytes = b"", cwd: str | None = None
-    ) -> programs.Result:
-        return programs.run(self.argv(*commands), timeout=TIMEOUT, input=input, cwd=cwd)
+    def _call(self, commands: Sequence[Sequence[str]], input: bytes = b"", cwd: str = "/") -> programs.Result:
+        return programs.run(*self.argv(*commands), timeout=TIMEOUT, input=input, cwd=cwd, quick=True)
 
     def _has_server(self) -> bool:
         try:
-            return tmux_socket.accepts(self.socket) or tmux_socket.restore_if_lost(self.settings, self.socket)
+            return _accepts(self.socket) or _restore_socket(self.settings, self.socket)
         except OSError as error:
             problem = f"cannot connect to tmux at {self.socket}: {error.strerror or error}"
-            raise TmuxError(f"{problem}; mend that, or set CCS_TMUX_SOCKET to another path") from error
+            raise TmuxError(problem, "mend that, or set CCS_TMUX_SOCKET to another path") from error
 
     def _unreachable(self, reason: str) -> TmuxError:
         problem = f"{self.program} cannot talk to the tmux server that runs at {self.socket} ({reason})"
-        theirs = tmux_socket.server_program(self.settings, self.socket)
+        theirs = _server_program(self.settings, self.socket)
         if theirs and theirs != os.path.realpath(self.program):
             import shlex
 
@@ -141,7 +139,7 @@ class Tmux:
                 "if tmux's version has changed, set CCS_TMUX_BIN to one of the server's version, "
                 "or end the server and run `ccs restore --last`"
             )
-        return TmuxError(f"{problem}; {remedy}")
+        return TmuxError(problem, remedy)
 
     def _listing(self) -> tuple[Server, list[Pane]]:
         # Names and paths may hold any character, and newer tmux escapes the unprintable ones.
@@ -153,7 +151,7 @@ class Tmux:
         server, *values = result.out.split(gap)
         is_empty = server and result.err.strip() in ("no current target", "no sessions")
         if result.code and not is_empty:
-            raise _NoAnswer(_reason(result))
+            raise _NoAnswer(result.reason)
         try:
             pid, started_at = map(int, server.split())
             step = len(_PANE_FIELDS) + 1  # and the line break
@@ -184,5 +182,97 @@ def _pane(values: list[str]) -> Pane:
     )
 
 
-def _reason(result: programs.Result) -> str:
-    return result.err.strip() or f"exit status {result.code}"
+def socket_path(settings: Settings) -> str:
+    """The socket: the one set, else that of the server last used while it lives, else tmux's own."""
+    if "/" in settings.tmux_socket:
+        return settings.tmux_socket
+    name = settings.tmux_socket or "default"
+    recorded, _ = _recorded_server(settings)
+    if os.path.basename(recorded) == name:
+        return recorded
+    folder = os.environ.get("TMUX_TMPDIR", "")
+    return f"{os.path.realpath(folder if os.path.isdir(folder) else '/tmp')}/tmux-{os.getuid()}/{name}"
+
+
+def remember_server(settings: Settings, socket: str, pid: int) -> None:
+    process = processes.find(pid)
+    if process and _recorded_server(settings) != (socket, pid):
+        server = {"socket": socket, "pid": pid, "start": process.start, "boot": processes.boot_id()}
+        with suppress(OSError):  # a full disk must not stop a rescue
+            files.write_state(_server_file(settings), server, durable=False)
+
+
+def make_socket_folder(socket: str) -> None:
+    """Given a path, tmux neither makes its folder nor checks whose it is."""
+    folder = files.make_folder(os.path.dirname(socket))
+    if os.stat(folder).st_uid not in (0, os.getuid()):
+        raise CcsError(
+            f"{folder} belongs to another user", "set CCS_TMUX_SOCKET to a path of your own", code="tmux"
+        )
+
+
+def _accepts(socket: str) -> bool:
+    """Whether anything listens there. Raises OSError if that cannot be found out."""
+    try:
+        os.stat(socket)  # first, to spare the import
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    from socket import AF_UNIX
+    from socket import socket as Socket
+
+    with Socket(AF_UNIX) as probe:
+        probe.setblocking(False)
+        try:
+            probe.connect(socket)
+        except BlockingIOError:  # its queue is full
+            pass
+        except (FileNotFoundError, ConnectionRefusedError):
+            return False
+    return True
+
+
+def _server_program(settings: Settings, socket: str) -> str:
+    """The file that the recorded server was started from; empty if that is unknown."""
+    import psutil
+
+    recorded, pid = _recorded_server(settings)
+    try:
+        program = psutil.Process(pid).exe() if recorded == socket else ""
+    except psutil.Error:
+        return ""
+    return program if os.path.isfile(program) else ""
+
+
+def _restore_socket(settings: Settings, socket: str) -> bool:
+    """Have a living server make its socket again; otherwise a second one would start beside it.
+
+    Nothing accepts there now. Returns whether the recorded server does afterwards.
+    """
+    recorded, pid = _recorded_server(settings)
+    if recorded != socket:
+        return False
+    import signal
+
+    make_socket_folder(socket)
+    try:
+        os.kill(pid, signal.SIGUSR1)
+    except ProcessLookupError:
+        return False
+    if not clock.wait_for(lambda: _accepts(socket) or not processes.find(pid), 5):
+        raise CcsError(
+            f"the tmux server (pid {pid}) is running, but its socket {socket} is gone", code="tmux"
+        )
+    return _accepts(socket)
+
+
+def _server_file(settings: Settings) -> str:
+    return f"{settings.state_dir}/tmux-server.json"
+
+
+def _recorded_server(settings: Settings) -> tuple[str, int]:
+    server = files.read_state(_server_file(settings))
+    pid = server.get("pid")
+    process = processes.find(pid) if isinstance(pid, int) else None
+    if process and process.start == server.get("start") and server.get("boot") == processes.boot_id():
+        return str(server.get("socket")), process.pid
+    return "", 0

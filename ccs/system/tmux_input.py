@@ -5,7 +5,7 @@ that it writes them. What ccs saw a few milliseconds earlier may be gone by then
 """
 
 import os
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ccs.system.tmux import Tmux, TmuxError
 
@@ -16,8 +16,7 @@ _PAUSES_BEFORE_KEY = [0.02] * 5 + [0.1] * 4 + [0.5] * 5
 _PAUSES_AFTER_KEY = [0.03] * 5 + [0.1] * 8 + [0.5] * 10
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     """A pane at one instant."""
 
     rows: list[str]  # with their escape codes

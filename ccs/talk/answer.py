@@ -3,21 +3,23 @@
 import re
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from contextlib import suppress
+from typing import NamedTuple
 
+from ccs.claude import prompt_text, steps
+from ccs.claude import screen as screens
+from ccs.claude.registry import Entry
+from ccs.claude.screen import Dialog, Option
 from ccs.core import clock
 from ccs.core.errors import CcsError, UsageError
-from ccs.core.ledger import Ledger, LedgerError
-from ccs.core.settings import Settings
+from ccs.sessions.context import Context
+from ccs.store import events
+from ccs.store.events import EventName
+from ccs.store.ledger import Ledger, LedgerError
 from ccs.system import tmux_input
-from ccs.system.claude import prompt_text, screen, steps
-from ccs.system.claude.registry import Entry
-from ccs.system.claude.screen import Dialog, Option
 from ccs.system.tmux import TmuxError
-from ccs.talk import drafts, errors, peek, targets, text
-from ccs.talk.errors import TalkError
-from ccs.talk.targets import Target
+from ccs.talk import screen, targets, text
+from ccs.talk.targets import TalkError, Target
 
 CANCEL = ("esc", "escape")
 REACTS_IN = 10
@@ -25,8 +27,7 @@ STATUS_FOLLOWS_IN = 1.5
 READ_FOR = 0.7  # Claude ignores keys that come just after a dialog has opened
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     option: Option | None  # None cancels
     text: str = ""  # to type into the option
 
@@ -48,36 +49,37 @@ def choose(dialog: Dialog, answer: str) -> Choice:
         return Choice(field, answer)
     offered = [f"{o.number} ({o.label})" if o != field else "your own text" for o in dialog.options]
     problem = "could mean several choices" if matches else "is not one of the choices"
-    raise CcsError(f"{answer!r} {problem}; answer with {', '.join([*offered, 'esc'])}", "no-such-choice")
+    raise CcsError(
+        f"{answer!r} {problem}", f"answer with {', '.join([*offered, 'esc'])}", code="no-such-choice"
+    )
 
 
-def answer(
-    settings: Settings, slug: str, reply: str, *, expect: str | None, sender: str
-) -> dict[str, object]:
+def answer(context: Context, slug: str, reply: str, *, expect: str | None, sender: str) -> dict[str, object]:
     if not reply.strip() or (expect is not None and not expect.strip()):
         raise UsageError("the answer and --expect must not be empty")
-    with closing(Ledger(settings.state_dir)) as ledger:
-        target = _claude(settings, ledger, slug)
-        with target.lock():
-            opened = _OpenDialog(target)
-            dialog = opened.dialog
-            if expect is not None and _squeezed(expect) not in _squeezed(dialog.text):
-                problem = f"the dialog in {target.slug} does not say {expect!r}, so nothing was pressed"
-                raise CcsError(f"{problem}. It says:\n{dialog.text}", "other-dialog")
-            choice = choose(dialog, text.prepared(reply))
-            given = choice.text or (choice.option.name if choice.option else "esc")
-            opened.give(choice)
-            question = " ".join((dialog.question or dialog.text).split())[:300]
-            _record(ledger, target.slug, "answered", f"{given[:300]} (by {sender}) to: {question}", sender)
-            opened.await_change()
+    target = _claude(context, slug)
+    with target.lock():
+        opened = _OpenDialog(target)
+        dialog = opened.dialog
+        if expect is not None and _squeezed(expect) not in _squeezed(dialog.text):
+            problem = f"the dialog in {target.slug} does not say {expect!r}, so nothing was pressed"
+            raise CcsError(f"{problem}. It says:\n{dialog.text}", code="other-dialog")
+        choice = choose(dialog, text.prepared(reply))
+        given = choice.text or (choice.option.name if choice.option else "esc")
+        opened.give(choice)
+        question = " ".join((dialog.question or dialog.text).split())[:300]
+        _record(
+            context.ledger, target.slug, "answered", f"{given[:300]} (by {sender}) to: {question}", sender
+        )
+        opened.await_change()
     return {"slug": target.slug, "answer": given, "dialog": dialog.text}
 
 
-def close_menu(settings: Settings, ledger: Ledger, slug: str, label: str) -> None:
+def close_menu(context: Context, slug: str, label: str) -> None:
     """Cancel the open dialog if one of its options has this label. Anything else is left as it is."""
-    target = _claude(settings, ledger, slug)
+    target = _claude(context, slug)
     with target.lock():
-        target, _, dialog = peek.settled(target)
+        target, _, dialog = screen.once_drawn(target)
         if not _offers(dialog, label):
             return
         opened = _OpenDialog(target)
@@ -92,36 +94,35 @@ def _offers(dialog: Dialog | None, label: str) -> bool:
     return any(one.name == label for one in options) and not any(one.takes_text for one in options)
 
 
-def interrupt(settings: Settings, slug: str, *, sender: str) -> dict[str, object]:
-    with closing(Ledger(settings.state_dir)) as ledger:
-        target = _claude(settings, ledger, slug)
-        with target.lock():
-            before = target.refreshed().entry
-            # Esc on an idle session opens a menu, or clears a draft.
-            if before is None or before.status not in ("busy", "waiting"):
-                return {"slug": target.slug, "interrupted": False, "cleared": None}
-            seen = screen.read(target.keyboard.view())
-            if seen.in_insert_mode and target.keyboard.press("Escape"):
-                _await_normal_mode(target)
-            _stop_turn(target, before, bool(seen.draft))
-            cleared = "" if seen.draft else drafts.clear_returned_prompt(target)
-            detail = f"by {sender}" + (f"; cleared from the input box: {cleared}" if cleared else "")
-            _record(ledger, target.slug, "interrupted", detail, sender)
+def interrupt(context: Context, slug: str, *, sender: str) -> dict[str, object]:
+    target = _claude(context, slug)
+    with target.lock():
+        before = target.refreshed().entry
+        # Esc on an idle session opens a menu, or clears a draft.
+        if before is None or not (before.in_turn or before.at_dialog):
+            return {"slug": target.slug, "interrupted": False, "cleared": None}
+        seen = screens.read(target.keyboard.view())
+        if seen.in_insert_mode and target.keyboard.press("Escape"):
+            _await_normal_mode(target)
+        _stop_turn(target, before, bool(seen.draft))
+        cleared = "" if seen.draft else screen.clear_returned_prompt(target)
+        detail = f"by {sender}" + (f"; cleared from the input box: {cleared}" if cleared else "")
+        _record(context.ledger, target.slug, "interrupted", detail, sender)
     return {"slug": target.slug, "interrupted": True, "cleared": cleared or None}
 
 
 def _stop_turn(target: Target, before: Entry, had_draft: bool) -> None:
     """While subagents work in the background the status stays busy; then the transcript or the box tells."""
-    settings, slug = target.tmux.settings, target.slug
+    settings, slug = target.context.settings, target.slug
     path = targets.transcript_of(settings, before)
     follower = steps.Follower(settings.projects_dir, before.cwd, before.session_id, steps.size_of(path))
 
     def reacted() -> bool:
         now = target.refreshed().entry
-        moved = now is None or (now.status, now.status_at) != (before.status, before.status_at)
+        moved = not before.has_same_status(now)
         if moved or any(step.kind == "interrupted" for step in follower.new_steps()):
             return True
-        return not had_draft and bool(screen.read(target.keyboard.view()).draft)
+        return not had_draft and bool(screens.read(target.keyboard.view()).draft)
 
     if target.keyboard.press("Escape") and clock.wait_for(reacted, REACTS_IN, 0.1):
         return
@@ -129,24 +130,26 @@ def _stop_turn(target: Target, before: Entry, had_draft: bool) -> None:
     if last and last.subagents:
         problem = f"Esc does not stop {slug}'s background subagents; ask it to, with `ccs send {slug}`"
         raise TalkError("unconfirmed", f"{problem}, or see `ccs attach {slug}`")
-    raise TalkError("unconfirmed", f"{slug} is still {before.status} after Esc; see `ccs peek {slug}`")
+    raise TalkError("unconfirmed", f"{slug} is still {before.status} after Esc", f"see `ccs peek {slug}`")
 
 
 def _await_normal_mode(target: Target) -> None:
-    clock.wait_for(lambda: not screen.read(target.keyboard.view()).in_insert_mode, REACTS_IN, 0.05)
+    clock.wait_for(lambda: not screens.read(target.keyboard.view()).in_insert_mode, REACTS_IN, 0.05)
 
 
 class _OpenDialog:
     """One dialog. No key is pressed without seeing that it is still the one on screen."""
 
     def __init__(self, target: Target) -> None:
-        self.target, self.seen, dialog = peek.settled(target)
+        self.target, self.seen, dialog = screen.once_drawn(target)
         slug = target.slug
-        if dialog is None and peek.expects_dialog(self.target) and self.seen.draft:
+        if dialog is None and screen.expects_dialog(self.target) and self.seen.draft:
             problem = f"a draft in {slug}'s input box keeps keys from its dialog"
-            raise TalkError("needs-input", f"{problem}; send or clear it with `ccs attach {slug}`")
+            raise TalkError("needs-input", problem, f"send or clear it with `ccs attach {slug}`")
         if dialog is None:
-            raise CcsError(f"{slug} shows no dialog; to give it a prompt, use `ccs send {slug}`", "no-dialog")
+            raise CcsError(
+                f"{slug} shows no dialog", f"to give it a prompt, use `ccs send {slug}`", code="no-dialog"
+            )
         self.dialog, self.opened_at = dialog, self._status_at()
 
     def give(self, choice: Choice) -> None:
@@ -173,7 +176,7 @@ class _OpenDialog:
 
         if not clock.wait_for(changed, REACTS_IN, 0.03):
             problem = f"the key was pressed, but {self.target.slug} still shows the dialog"
-            raise TalkError("unconfirmed", f"{problem}; see `ccs peek {self.target.slug}`")
+            raise TalkError("unconfirmed", problem, f"see `ccs peek {self.target.slug}`")
         # Until the status follows, `wait` would report this dialog. It does not if there is a next page.
         clock.wait_for(status_moved, STATUS_FOLLOWS_IN)
 
@@ -221,7 +224,7 @@ class _OpenDialog:
         def acted() -> bool:
             return self._same().options == dialog.options and act(self.seen.view.cursor_is_still)
 
-        if not clock.wait_for(acted, peek.DRAWN_IN, 0.05):
+        if not clock.wait_for(acted, screen.DRAWN_IN, 0.05):
             raise self._changed()
 
     def _after(self, before: Dialog, or_cursor_leaves: tuple[int, int] | None = None) -> Dialog:
@@ -248,16 +251,16 @@ class _OpenDialog:
                 raise self._changed()
             return dialog if dialog and dialog.question == self.dialog.question else None
 
-        if dialog := clock.wait_for(same, peek.DRAWN_IN, 0.05):
+        if dialog := clock.wait_for(same, screen.DRAWN_IN, 0.05):
             return dialog
         raise self._changed()
 
     def _look(self) -> Dialog | None:
-        self.seen = screen.read(self.target.keyboard.view())
+        self.seen = screens.read(self.target.keyboard.view())
         self.target = self.target.refreshed()
         if not self.target.alive:
-            raise errors.stopped(self.target.slug)
-        return peek.open_dialog(self.target, self.seen)
+            raise targets.has_stopped(self.target.slug)
+        return screen.open_dialog(self.target, self.seen)
 
     def _status_at(self) -> float:
         return self.target.entry.status_at if self.target.entry else 0
@@ -265,22 +268,24 @@ class _OpenDialog:
     def _changed(self) -> CcsError:
         slug = self.target.slug
         return CcsError(
-            f"the dialog in {slug} changed and was not answered; see `ccs peek {slug}`", "other-dialog"
+            f"the dialog in {slug} changed and was not answered",
+            f"see `ccs peek {slug}`",
+            code="other-dialog",
         )
 
 
-def _claude(settings: Settings, ledger: Ledger, slug: str) -> Target:
-    target = targets.find(settings, ledger, slug)
+def _claude(context: Context, slug: str) -> Target:
+    target = targets.find(context, slug)
     if not target.is_claude:
         raise UsageError(f"{slug} does not run Claude, so ccs cannot tell what a key would do there")
     if not target.alive:
-        raise errors.stopped(target.slug)
+        raise targets.has_stopped(target.slug)
     return target
 
 
-def _record(ledger: Ledger, slug: str, event: str, detail: str, sender: str) -> None:
+def _record(ledger: Ledger, slug: str, event: EventName, detail: str, sender: str) -> None:
     with suppress(LedgerError):  # the key has been pressed; an error now would invite pressing it again
-        ledger.event(slug, event, detail, by=sender)
+        events.add(ledger, slug, event, detail, by=sender)
 
 
 def _squeezed(words: str) -> str:

@@ -1,27 +1,31 @@
-"""`ccs read`: the last replies, from the end of the transcript however long it is."""
+"""`ccs read` and `ccs log`: what a session has replied, and what has happened."""
 
 import os
 import time
 from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any, NamedTuple
 
-from ccs.core import files
+from ccs.claude import steps, transcript
+from ccs.core import clock, files
 from ccs.core.errors import UsageError
-from ccs.core.ledger import KEEP_EVENTS, Ledger
 from ccs.core.settings import Settings
-from ccs.sessions import last_turn
-from ccs.system.claude import steps, transcript
+from ccs.sessions import states
+from ccs.sessions.context import Context
+from ccs.store import events, messages
+from ccs.store.ledger import KEEP
+from ccs.store.messages import Message
 from ccs.talk import targets, text, turns
 from ccs.talk.targets import Target
 from ccs.talk.turns import Turn
+from ccs.talk.wait import MessageWatch
 
 KEPT_CAPTURES = 200
+POLL = 0.5
+Row = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Replies:
+class Replies(NamedTuple):
     slug: str
     turns: list[Turn]  # oldest first
     is_capture: bool = False  # from another agent's screen, which will not keep it
@@ -38,41 +42,40 @@ class Replies:
                 cut += len(turn.reply)
                 continue
             reply, lost = text.bounded(turn.reply, room if most else 0)
-            kept.append(replace(turn, reply=reply))
+            kept.append(turn._replace(reply=reply))
             cut, room = cut + lost, room - len(turn.reply)
-        return replace(self, turns=kept[::-1]), cut
+        return self._replace(turns=kept[::-1]), cut
 
 
-def last_replies(settings: Settings, name: str, count: int, socket: str | None = None) -> Replies:
-    with closing(Ledger(settings.state_dir)) as ledger:
-        target = targets.find(settings, ledger, name, socket)
-        if not target.is_claude:
-            from ccs.talk import other_agents
+def last_replies(context: Context, name: str, count: int, socket: str | None = None) -> Replies:
+    target = targets.find(context, name, socket)
+    if not target.is_claude:
+        from ccs.talk import other_agents
 
-            request = other_agents.last_request(target, ledger)
-            reply, marked = other_agents.reply_on_screen(target.keyboard, request)
-            return Replies(target.slug, [Turn("done" if marked else "unknown", reply)], is_capture=True)
-        path = targets.transcript_of(settings, target.entry) if target.entry else _left_by(target, ledger)
-        found = [*_newest_first(target, ledger, path, count)] if path else []
+        request = other_agents.last_request(target)
+        reply, marked = other_agents.reply_on_screen(target.keyboard, request)
+        return Replies(target.slug, [Turn("done" if marked else "unknown", reply)], is_capture=True)
+    path = targets.transcript_of(context.settings, target.entry) if target.entry else _left_by(target)
+    found = [*_newest_first(target, path, count)] if path else []
     return Replies(target.slug, found[::-1])
 
 
-def _newest_first(target: Target, ledger: Ledger, path: str, count: int) -> Iterator[Turn]:
+def _newest_first(target: Target, path: str, count: int) -> Iterator[Turn]:
     """`count` turns that have a reply; and the last turn, with or without one, if it was cut off."""
     entry, session_id = target.entry, os.path.basename(path).removesuffix(".jsonl")
     gone_by, next_at = entry.started_at if entry else time.time(), 0.0
-    at_work = entry is not None and not turns.is_resting(entry)
+    at_work = entry is not None and not entry.between_turns
     for age, turn in enumerate(turns.newest_first(steps.backwards(path))):
-        if not (turn.over or turn.answered) and last_turn.is_cut_off(
-            target.tmux.settings,
-            ledger,
+        if not (turn.over or turn.answered) and states.is_cut_off(
+            target.context.settings,
+            target.context.ledger,
             target.slug,
             session_id,
             step_at=turn.at,
             gone_by=gone_by,
             rested_at=[next_at],
         ):
-            turn = replace(turn, state="cut-off")
+            turn = turn._replace(state="cut-off")
         next_at = turn.at
         if turn.reply or (age == 0 and turn.state == "cut-off"):
             yield turn if at_work and age == 0 else turn.left()
@@ -80,18 +83,18 @@ def _newest_first(target: Target, ledger: Ledger, path: str, count: int) -> Iter
             return
 
 
-def _left_by(target: Target, ledger: Ledger) -> str | None:
+def _left_by(target: Target) -> str | None:
     """The conversation that `restore` would bring back."""
-    from ccs.sessions import board, records, traces
-    from ccs.sessions.restore import unseen
+    from ccs.sessions import candidates, reconcile
+    from ccs.store import sessions as records
 
-    settings = target.tmux.settings
-    if saved := records.load(ledger, target.slug):
-        saved = saved if saved.ended_at else traces.corrected(settings, saved)
+    settings = target.context.settings
+    if record := records.load(target.context.ledger, target.slug):
+        record = record if record.ended_at else reconcile.postmortem(settings, record)
     else:
-        seen = board.observe(target.tmux)
-        saved = unseen.of_stopped_pane(settings, seen, seen.require(target.slug))
-    return transcript.find(settings.projects_dir, saved.path, saved.session_id)
+        seen = target.context.view()
+        record = candidates.of_stopped_pane(settings, seen, seen.require(target.slug))
+    return transcript.find(settings.projects_dir, record.path, record.session_id)
 
 
 def save(path: str, content: str) -> str:
@@ -108,7 +111,65 @@ def keep_capture(settings: Settings, content: str) -> str:
     path = f"{folder}/{int(now)}-{os.urandom(3).hex()}.txt"
     files.write(path, content.encode(errors="replace") + b"\n")
     names = sorted(files.names_in(folder), reverse=True)
-    expired = (name for name in names if name < str(int(now - KEEP_EVENTS)))
+    expired = (name for name in names if name < str(int(now - KEEP)))
     for name in {*islice(names, KEPT_CAPTURES, None), *expired} - {os.path.basename(path)}:
         files.remove(f"{folder}/{name}")
     return path
+
+
+class History:
+    """Each call of `news` gives what has happened or changed since the last, oldest first."""
+
+    def __init__(self, context: Context, slug: str, since: float) -> None:
+        self.context, self.ledger, self.slug, self.since = context, context.ledger, slug, since
+        self._last_event = 0
+        self._changed_after = 0.0
+        self._shown: dict[str, tuple[str, str]] = {}
+        self._watches: dict[str, MessageWatch] = {}
+
+    def news(self) -> list[Row]:
+        return sorted([*self._events(), *self._messages()], key=lambda row: row["ts"])
+
+    def follow(self) -> Iterator[list[Row]]:
+        while True:
+            yield self.news()
+            time.sleep(POLL)
+
+    def _events(self) -> Iterator[Row]:
+        for event in events.after(self.ledger, self._last_event, self.since, self.slug):
+            self._last_event = event.id
+            yield _row(event.ts, event.slug, event.name) | {"detail": event.detail, "data": event.data}
+
+    def _messages(self) -> Iterator[Row]:
+        # With some slack: a change is stamped before it waits for its turn to be written.
+        changed_after, self._changed_after = self._changed_after, time.time() - 3 * self.ledger.timeout
+        changed = messages.sent_since(self.ledger, self.since, self.slug, changed_after)
+        unsettled = {key: watch.message for key, watch in self._watches.items()}
+        for message in (unsettled | {message.id: message for message in changed}).values():
+            message = self._with_outcome(message)
+            if self._shown.get(message.id) != (state := (message.delivery, message.outcome)):
+                self._shown[message.id] = state
+                yield _row(message.sent_at, message.slug, "message") | {
+                    "messageId": message.id,
+                    "from": message.sender,
+                    "text": message.text,
+                    "length": message.length,
+                    "delivery": message.delivery,
+                    "outcome": message.outcome or None,
+                }
+
+    def _with_outcome(self, message: Message) -> Message:
+        """With its outcome from the transcript, if nobody waited for it."""
+        if message.outcome or not message.pasted or message.kind == "pane":
+            self._watches.pop(message.id, None)
+            return message
+        if message.id not in self._watches:
+            self._watches[message.id] = MessageWatch(self.context, message)
+        watch = self._watches[message.id]
+        watch.message = message
+        watch.look()
+        return watch.message
+
+
+def _row(moment: float, slug: str, event: str) -> Row:
+    return {"ts": moment, "time": clock.format_utc(moment), "slug": slug, "event": event}

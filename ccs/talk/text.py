@@ -34,12 +34,12 @@ def prepared(text: str) -> str:
     try:
         _check_size(len(text.encode()))
     except UnicodeEncodeError:
-        raise UsageError("the message is not UTF-8 text; convert it, for example with `iconv`") from None
+        raise UsageError("the message is not UTF-8 text", "convert it, for example with `iconv`") from None
     text = _LINE_BREAKS.sub("\n", _STYLES.sub("", text))
     # Given invisible characters, Claude removes them and asks for a second Enter.
     text = text.translate(dict.fromkeys(ord(char) for char in set(text) if _is_invisible(char)))
     if not text.strip():
-        raise UsageError("the message is empty; give it as an argument or with --file")
+        raise UsageError("the message is empty", "give it as an argument or with --file")
     return text.strip("\n").rstrip()
 
 
@@ -58,4 +58,4 @@ def _is_invisible(char: str) -> bool:
 
 def _check_size(size: int) -> None:
     if size > MAX_BYTES:
-        raise UsageError("the message is larger than 1 MB; put it in a file and send the file's path")
+        raise UsageError("the message is larger than 1 MB", "put it in a file and send the file's path")

@@ -1,11 +1,11 @@
 """Judging turns from the steps of a transcript and Claude's status. Nothing here reads a file or a clock."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from functools import reduce
+from typing import NamedTuple
 
-from ccs.system.claude.registry import Entry
-from ccs.system.claude.steps import Step
+from ccs.claude.registry import Entry
+from ccs.claude.steps import Step
 
 # The transcript trails the status by 0.1 s, and after Esc it may say nothing at all.
 # So Claude has *settled* once it has been idle this long, and is then seen asleep: its timers have
@@ -20,8 +20,7 @@ OVER = ("done", "failed", "interrupted", "cut-off", "stopped")
 _ENDINGS = {"end": "done", "error": "failed", "interrupted": "interrupted"}
 
 
-@dataclass(frozen=True)
-class Turn:
+class Turn(NamedTuple):
     state: str  # one of OVER, or working, needs-input or unconfirmed
     reply: str = ""  # Claude's error, if it failed
     error: str = ""  # Claude's word for that error
@@ -36,11 +35,10 @@ class Turn:
 
     def left(self) -> "Turn":
         """Given that Claude is no longer in it, although no record may say so."""
-        return self if self.over else replace(self, state="done" if self.answered else "interrupted")
+        return self if self.over else self._replace(state="done" if self.answered else "interrupted")
 
 
-@dataclass(frozen=True)
-class Progress:
+class Progress(NamedTuple):
     """How far one message has come, going by the transcript alone."""
 
     tag: str  # for a slash command, which cannot carry one, its name
@@ -61,44 +59,44 @@ class Progress:
             return self
         progress = self._during_turn(step) if self.begun else self._before_turn(step)
         is_own = progress.begun and not progress.ending and step.kind in ("prompt", "absorbed", "said", "end")
-        return replace(progress, step_at=max(progress.step_at, step.at)) if is_own else progress
+        return progress._replace(step_at=max(progress.step_at, step.at)) if is_own else progress
 
     def _before_turn(self, step: Step) -> "Progress":
         if step.kind == "notice" and self.tag in step.text:  # an unknown command, or blocked by a hook
             refusal = Turn("failed", step.text.partition("\n\nOriginal prompt")[0], "rejected", at=step.at)
-            return replace(self, delivery=self.delivery or "rejected", ending=refusal)
+            return self._replace(delivery=self.delivery or "rejected", ending=refusal)
         if self.is_command:  # an alias is recorded under another name, and some leave no record
             if step.kind == "prompt" and self.delivery:
-                return replace(self, ending=Turn("done"))
-            return replace(self, delivery="accepted", begun=True) if step.kind == "command" else self
+                return self._replace(ending=Turn("done"))
+            return self._replace(delivery="accepted", begun=True) if step.kind == "command" else self
         if step.kind == "queued" and not step.text:
-            return replace(self, nameless_queued=True)
+            return self._replace(nameless_queued=True)
         if step.kind in ("queued", "prompt", "absorbed") and self.tag in step.text:
             delivery = self.delivery or ("accepted" if step.kind == "prompt" else "queued")
-            progress = replace(self, delivery=delivery, begun=step.kind != "queued")
+            progress = self._replace(delivery=delivery, begun=step.kind != "queued")
             if step.kind == "prompt" and step.at and not step.from_queue:
                 # 2.1.220 may write a quick first reply above its prompt.
                 return reduce(Progress.after, (one for one in self.early if one.at > step.at), progress)
             return progress
-        return replace(self, early=(*self.early, step)[-OUT_OF_ORDER:])
+        return self._replace(early=(*self.early, step)[-OUT_OF_ORDER:])
 
     def _during_turn(self, step: Step) -> "Progress":
         if step.kind == "said":
             goes_on = self.said and self.said.response == step.response and self.said.text
             text = _joined(self.said.text, step.text) if self.said and goes_on else step.text
-            return replace(self, said=replace(step, text=text), reply=text or self.reply)
+            return self._replace(said=step._replace(text=text), reply=text or self.reply)
         if step.kind == "error" or (step.kind == "output" and self.is_command):
             state = "failed" if step.kind == "error" else "done"
-            return replace(self, ending=Turn(state, step.text, step.error, at=step.at))
+            return self._replace(ending=Turn(state, step.text, step.error, at=step.at))
         if self.delegated and (step.subagents or (step.kind == "prompt" and not step.by_person)):
             return self
         if step.kind == "delegated":
-            return replace(self, delegated=True)
+            return self._replace(delegated=True)
         if step.kind in _ENDINGS:
-            return replace(self, ending=Turn(_ENDINGS[step.kind], self.reply, at=step.at))
+            return self._replace(ending=Turn(_ENDINGS[step.kind], self.reply, at=step.at))
         # Prompts that were queued together share one turn.
         if step.kind == "prompt" and (self.said or not step.from_queue):
-            return replace(self, ending=self.cut_short(), left_at=step.at)
+            return self._replace(ending=self.cut_short(), left_at=step.at)
         return self
 
     def cut_short(self) -> Turn:
@@ -134,7 +132,7 @@ def of_session(last: Turn | None, entry: Entry, now: float, *, settled: bool = F
     """The turn that a session is in or has just ended, given the last one on disk."""
     if _is_at_dialog(entry, now):
         return Turn("needs-input", waiting_for=entry.waiting_for)
-    if not is_resting(entry):
+    if not entry.between_turns:
         return Turn("working")
     if last and last.over and last.at >= max(entry.prompted_at, entry.status_at - ENDS_BEFORE_IDLE):
         return last
@@ -150,7 +148,7 @@ def newest_first(steps: Iterable[Step]) -> Iterator[Turn]:
     for step in steps:
         if turn and response and not given:
             if step.kind == "said" and step.response == response:
-                turn = replace(turn, reply=_joined(step.text, turn.reply))
+                turn = turn._replace(reply=_joined(step.text, turn.reply))
                 continue
             yield turn
             given = True
@@ -164,7 +162,7 @@ def newest_first(steps: Iterable[Step]) -> Iterator[Turn]:
         elif step.kind == "said" and not given:
             turn = turn or Turn("working", at=step.at, answered=step.final)
             if step.text:
-                turn, response = replace(turn, reply=step.text), step.response
+                turn, response = turn._replace(reply=step.text), step.response
         elif step.kind == "prompt":
             if not given:
                 yield turn or Turn("working", at=step.at)
@@ -173,16 +171,12 @@ def newest_first(steps: Iterable[Step]) -> Iterator[Turn]:
         yield turn
 
 
-def is_resting(entry: Entry) -> bool:
-    return entry.status in ("idle", "shell")
-
-
 def may_have_settled(entry: Entry, since: float, now: float) -> bool:
-    return is_resting(entry) and abs(now - max(entry.status_at, since)) >= SETTLES_IN
+    return entry.between_turns and abs(now - max(entry.status_at, since)) >= SETTLES_IN
 
 
 def _is_at_dialog(entry: Entry, now: float) -> bool:
-    return entry.status == "waiting" and abs(now - entry.status_at) >= DIALOG_STAYS
+    return entry.at_dialog and abs(now - entry.status_at) >= DIALOG_STAYS
 
 
 def _joined(first: str, second: str) -> str:

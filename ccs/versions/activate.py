@@ -9,7 +9,7 @@ from pathlib import Path
 from ccs.core import files
 from ccs.core.errors import CcsError, UsageError
 from ccs.core.settings import Settings
-from ccs.system import jobs, launcher
+from ccs.runtime import jobs, launcher
 from ccs.versions import news
 from ccs.versions.store import State, Store, Version
 
@@ -20,7 +20,7 @@ class Overtaken(CcsError):
     """Someone decided otherwise while this switch was being prepared. No version is at fault."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(message, "update-raced")
+        super().__init__(message, code="update-raced")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def switch(
             files.make_folder(str(store.root / "versions"))
             staged.rename(store.folder(version.id))
         elif not store.find(version.id):
-            raise CcsError(f"{version.id} has been removed; {LIST_THEM}")
+            raise CcsError(f"{version.id} has been removed", LIST_THEM)
         store.point("previous", standby(version, [instead_of, store.previous(), *store.all()], state))
         store.point("current", version)
     finish(settings)
@@ -84,7 +84,7 @@ def finish(settings: Settings) -> None:
         seconds = 2 * settings.new_timeout + settings.hub_rc_timeout + 90
         files.write_if_changed(str(store.root / "tick-limit"), b"%d\n" % seconds)
         if store.state().units_of != current.id:
-            jobs.start(settings, "refresh-service")
+            jobs.start(settings, jobs.RefreshService(), timeout=120)
             with store.editing_state() as state:
                 state.units_of = current.id
 
@@ -93,7 +93,7 @@ def roll_back(settings: Settings) -> Change:
     store = Store(settings.install_root)
     current, previous = store.current(), store.previous()
     if not current or not previous or previous == current:
-        raise CcsError(f"there is no previous version to go back to; {LIST_THEM}", "no-previous")
+        raise CcsError("there is no previous version to go back to", LIST_THEM, code="no-previous")
     _check_python(store, previous)
     reason = "it was rolled back"
     switch(settings, previous, instead_of=current, change=lambda state: state.reject(reason, *current.names))
@@ -123,7 +123,7 @@ def named(versions: list[Version], wanted: str) -> Version:
     )
     if len(matches) != 1:
         found = "several kept versions match" if matches else "no kept version matches"
-        raise UsageError(f"{found} `{wanted}`; {LIST_THEM}")
+        raise UsageError(f"{found} `{wanted}`", LIST_THEM)
     return matches[0]
 
 
@@ -144,4 +144,4 @@ def _check_python(store: Store, version: Version) -> None:
             smoke.imports(store.folder(version.id), version)
         except CcsError as error:
             why = f"was built for another Python ({version.python_tag}) and no longer runs"
-            raise CcsError(f"{version.id} {why}; {LIST_THEM}", "other-python") from error
+            raise CcsError(f"{version.id} {why}", LIST_THEM, code="other-python") from error

@@ -5,7 +5,7 @@ from contextlib import suppress
 from ccs.core import logs, this_copy
 from ccs.core.errors import CcsError, describe
 from ccs.core.settings import Settings
-from ccs.system import commands
+from ccs.system import programs
 from ccs.versions import activate, finding, layout, news, schedule, source, stage, update
 from ccs.versions.store import Store
 
@@ -46,7 +46,7 @@ def _have_previous_look(store: Store) -> None:
     """A version that cannot update itself would otherwise stay for ever."""
     if (previous := store.previous()) and this_copy.launch_lines()[:1] != [previous.id]:
         folder = str(store.folder(previous.id))
-        commands.run(previous.python, "-ISc", RUN, folder, timeout=schedule.JOB_SECONDS)
+        programs.run(previous.python, "-ISc", RUN, folder, timeout=schedule.JOB_SECONDS)
 
 
 def _rebuilt(settings: Settings) -> bool:

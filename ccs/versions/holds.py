@@ -4,16 +4,11 @@ A hold lapses unless it is placed again, so one whose owner died does not stop u
 It stops neither a person's `ccs update` nor a rescue.
 """
 
-from __future__ import annotations
-
 import time
 
 from ccs.core import files
+from ccs.core.settings import Settings
 from ccs.versions import schedule
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ccs.core.settings import Settings
 
 LAPSES_AFTER = 24 * 3600
 

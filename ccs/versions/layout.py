@@ -10,9 +10,9 @@ from ccs.core import files, output, this_copy
 from ccs.core.errors import CcsError, describe
 from ccs.core.locks import Lock
 from ccs.core.settings import Settings
-from ccs.system import jobs, launcher
-from ccs.system.git_source import Repository
+from ccs.runtime import jobs, launcher
 from ccs.versions import activate, news, running, smoke, source, stage
+from ccs.versions.git_source import Repository
 from ccs.versions.store import State, Store, Version
 
 OUR_FILES = ("bin/ccs", "current", "previous", "copy", "state.json", "checked.json", "tick-limit", "hub-pid")
@@ -119,7 +119,7 @@ def install(
 def remove_all(settings: Settings) -> list[str]:
     """Remove what ccs put under the install root, and nothing else. Returns the versions' ids."""
     store = Store(settings.install_root)
-    for kind in ("update", "refresh-service"):
+    for kind in (jobs.Update, jobs.RefreshService):
         jobs.cancel(settings, kind)
     with store.update_lock(60), store.workshop() as bin_, store.switch_lock():
         for name in (*OUR_FILES, *EDITABLE_FILES):

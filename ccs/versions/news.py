@@ -5,17 +5,19 @@ from contextlib import closing, suppress
 
 from ccs.core import clock, logs
 from ccs.core.errors import CcsError
-from ccs.core.ledger import Ledger
 from ccs.core.settings import Settings
+from ccs.sessions.context import Context
+from ccs.store import events
+from ccs.store.events import EventName
 from ccs.versions.store import Store
 
 
-def announce(settings: Settings, event: str, detail: str) -> None:
+def announce(settings: Settings, event: EventName, detail: str) -> None:
     """The ledger's `update-failed` is what raises an alert."""
     with suppress(OSError, CcsError), Store(settings.install_root).editing_state() as state:
         state.last_update = {"time": clock.format_utc(time.time()), "event": event, "detail": detail}
-    with suppress(OSError, CcsError), closing(Ledger(settings.state_dir)) as ledger:
-        ledger.event("", event, detail)
+    with suppress(OSError, CcsError), closing(Context(settings).ledger) as ledger:
+        events.add(ledger, "", event, detail)
     logs.append(settings.hub_log, event, detail)
 
 

@@ -14,9 +14,8 @@ from packaging.version import Version as Number
 from ccs.core.errors import CcsError
 from ccs.core.locks import Lock
 from ccs.core.settings import Settings
-from ccs.system import git_source, pip
-from ccs.system.git_source import Refs, Repository
-from ccs.versions import wheels
+from ccs.versions import git_source, pip, wheels
+from ccs.versions.git_source import Refs, Repository
 from ccs.versions.source import Source, of_installed
 from ccs.versions.store import Store
 

@@ -1,12 +1,8 @@
 """What `ccs version` says about the copy that is running."""
 
-from __future__ import annotations
+from typing import Any
 
 from ccs.core import files, this_copy
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 RECORD_FILE = "ccs-version.toml"
 EDITABLE = "this is an editable install, which runs its checkout and never updates"

@@ -1,22 +1,16 @@
 """The tick's part in updating: start the job when a check is due, and do nothing else."""
 
-from __future__ import annotations
-
 import sys
 import time
 
 from ccs.core import files, this_copy
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ccs.core.settings import Settings
+from ccs.core.settings import Settings
 
 JOB_SECONDS = 1200
 REBUILD_INTERVAL = 600  # until the rebuild, compiled libraries may not load
 
 
 def check_if_due(settings: Settings) -> None:
-    sys._xoptions[this_copy.TICKED] = True
     if this_copy.is_editable():
         return
     stamp = f"{settings.install_root}/checked.json"
@@ -27,13 +21,13 @@ def check_if_due(settings: Settings) -> None:
         interval = min(interval, REBUILD_INTERVAL) if last.get("python") == python else 0
     if not is_due(last.get("at"), now, interval):
         return
-    from ccs.system import jobs
+    from ccs.runtime import jobs
 
     try:
         files.write_state(stamp, {"at": now, "python": python}, durable=False)  # first: failures count
     except OSError:  # no room for this means no room for a version
         return
-    jobs.start(settings, "update", timeout=JOB_SECONDS)
+    jobs.start(settings, jobs.Update(), timeout=JOB_SECONDS)
 
 
 def is_due(last: object, now: float, interval: float) -> bool:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from ccs.core.errors import CcsError, TimedOut
 from ccs.core.settings import Settings
-from ccs.system import commands, launcher
+from ccs.runtime import launcher
+from ccs.system import programs
 from ccs.system.programs import Result
 from ccs.versions.store import Store, Version
 
@@ -20,10 +21,8 @@ IMPORT_EVERYTHING = """
 import importlib, pkgutil, sys
 sys.path.insert(0, sys.argv[1])
 import ccs
-foreign = "_macos" if sys.platform == "linux" else "_linux"
 for module in pkgutil.walk_packages(ccs.__path__, "ccs."):
-    if not module.name.endswith(foreign):
-        importlib.import_module(module.name)
+    importlib.import_module(module.name)
 print("imported")
 """
 STAND_INS = {"current": "raise RuntimeError", "previous": "def main(): print('rescued')"}
@@ -79,7 +78,7 @@ def _trial_root(folder: Path, work: Path) -> tuple[Store, str]:
 
 def _run(what: str, *argv: str) -> Result:
     try:
-        return commands.run(*argv, timeout=SECONDS, env=_environment())
+        return programs.run(*argv, timeout=SECONDS, env=_environment())
     except TimedOut:
         raise Unfit(f"{what} hangs") from None
 

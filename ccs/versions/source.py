@@ -8,8 +8,8 @@ from urllib.parse import unquote, urlsplit
 
 from ccs.core.errors import CcsError
 from ccs.core.settings import Settings
-from ccs.system.git_source import Repository
 from ccs.versions import running
+from ccs.versions.git_source import Repository
 from ccs.versions.store import Store
 
 SET_SOURCE = "ccs config set UPDATE_SOURCE <git URL, checkout, or folder or index of wheels>"
@@ -50,7 +50,7 @@ def parse(text: str) -> Source:
         remote = None
     if not remote:
         advice = "expected a URL, with any password percent-encoded, or a path that starts with / or ~/"
-        raise CcsError(f"cannot use CCS_UPDATE_SOURCE: {advice}", "update-source")
+        raise CcsError(f"cannot use CCS_UPDATE_SOURCE: {advice}", code="update-source")
     path = remote["path"].rstrip("/")
     is_forge = parts.hostname in GIT_HOSTS and not path.endswith("/simple")
     if is_git or is_forge or path.endswith(".git") or parts.scheme not in ("http", "https"):
@@ -100,7 +100,9 @@ def chosen(settings: Settings) -> Source:
     origin = store.current() and store.state().origin
     source = _restored(origin) if origin else of_installed(settings)
     if not source:
-        raise CcsError(f"ccs does not know where it came from; it updates after `{SET_SOURCE}`", "no-source")
+        raise CcsError(
+            "ccs does not know where it came from", f"it updates after `{SET_SOURCE}`", code="no-source"
+        )
     return source
 
 

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from ccs.core import this_copy
 from ccs.core.errors import CcsError
-from ccs.system import commands, pip
-from ccs.versions import libraries, running
+from ccs.system import programs
+from ccs.versions import libraries, pip, running
 from ccs.versions.store import Store, Version
 
 Progress = Callable[[str], None]
@@ -66,7 +66,7 @@ def complete(folder: Path, version: Version, progress: Progress, wheels_in: str 
         pip.install(map(str, requirements), folder, folder.parent, wheels_in)
     progress("Compiling")
     # Its exit status says nothing: a library may ship files for other Pythons. The smoke test judges.
-    compiled = commands.run(version.python, "-ISm", "compileall", "-q", str(folder), timeout=300)
+    compiled = programs.run(version.python, "-ISm", "compileall", "-q", str(folder), timeout=300)
     if os.strerror(errno.ENOSPC) in compiled.out:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     version.write_into(folder)

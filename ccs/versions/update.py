@@ -7,8 +7,7 @@ from pathlib import Path
 
 from ccs.core.errors import CcsError, describe
 from ccs.core.settings import Settings
-from ccs.system import pip
-from ccs.versions import activate, finding, holds, layout, news, releases, smoke, source, stage, wheels
+from ccs.versions import activate, finding, holds, layout, news, pip, releases, smoke, source, stage, wheels
 from ccs.versions.activate import Change, Overtaken
 from ccs.versions.finding import Finding
 from ccs.versions.releases import Release
@@ -28,7 +27,7 @@ def update_now(settings: Settings, progress: stage.Progress, *, force: bool) -> 
     with store.update_lock(WAIT_FOR_ANOTHER), store.workshop() as work:
         activate.finish(settings)
         if store.state().pinned:
-            raise CcsError("the version is pinned; run `ccs update --unpin` first", "pinned")
+            raise CcsError("the version is pinned", "run `ccs update --unpin` first", code="pinned")
         progress("Checking the source")
         found = finding.look(settings, work)
         if found.state == "available" or (force and found.release and found.release.standing != "same"):
@@ -36,7 +35,7 @@ def update_now(settings: Settings, progress: stage.Progress, *, force: bool) -> 
         if found.state == "unknown":
             advice = f"to take it anyway, run `{found.fix}`" if found.release else found.fix
             message = f"{found.detail.rstrip('.')}; {advice}" if found.source else found.detail
-            raise CcsError(message, "update-source")
+            raise CcsError(message, code="update-source")
         return Change(found.installed, found.installed, found.detail)
 
 
@@ -79,4 +78,6 @@ def _failed(settings: Settings, release: Release, error: Exception) -> CcsError:
             state.reject(reason, release.name)
     if news.is_news(settings, "install", f"{release.name} {rejected}"):
         news.announce(settings, "update-failed", f"{release}: {reason}")
-    return CcsError(f"cannot update to {release}: {reason}; the installed version stays", "update-failed")
+    return CcsError(
+        f"cannot update to {release}: {reason}", "the installed version stays", code="update-failed"
+    )

@@ -42,7 +42,7 @@ def checked_version(wheel: Path) -> str:
 def newest_in(folder: Path) -> Path:
     """Of ours, the newest release; a pre-release only if there is nothing else."""
     if os.stat(folder).st_mode & stat.S_IWOTH:
-        raise CcsError("anyone on this machine can put a wheel there; use a folder of your own")
+        raise CcsError("anyone on this machine can put a wheel there", "use a folder of your own")
     ranked = []
     for wheel in [*folder.glob("*.whl"), *folder.glob("ccs/*.whl")]:
         with suppress(InvalidWheelFilename):

@@ -4,12 +4,13 @@ import signal
 
 from ccs.cleanup import decide
 from ccs.cleanup.gc import Collector
-from ccs.core.ledger import Ledger
 from ccs.core.settings import Settings
-from ccs.night.relay import records as relays
-from ccs.sessions import records
+from ccs.sessions.context import Context
 from ccs.sessions.places import worktrees
-from ccs.sessions.records import Saved
+from ccs.store import relays
+from ccs.store import sessions as records
+from ccs.store.ledger import Ledger
+from ccs.store.sessions import SessionRecord
 from tests.rig import until
 
 COMMIT = "echo $PWD >> work-$$ && git add -A && git commit -qm Work"
@@ -100,9 +101,9 @@ def test_worktrees(inside):
     inside.popen(["sleep", "600"], cwd=f"{paths['in-use']}/sub")
     ledger = Ledger(Settings().state_dir)
     for name, branch, state in (("night", "in-relay", relays.HELD), ("over", "unused", relays.DONE)):
-        relays.store(ledger, relays.Relay(id=name, name=name, path=paths[branch], labels={}, state=state))
-    records.store(
-        ledger, Saved(slug="app--fallen", path=paths["fallen"], session_id="x", labels={}, ended_at=1)
+        relays.save(ledger, relays.Relay(id=name, name=name, path=paths[branch], labels={}, state=state))
+    records.save(
+        ledger, SessionRecord(slug="app--fallen", path=paths["fallen"], session_id="x", labels={}, ended_at=1)
     )
     before = contents(inside.home / "src")
     commits = set(inside.git("rev-list", "--all", cwd=repo).out.split())
@@ -139,7 +140,7 @@ def test_worktrees_on_a_disk_that_is_not_mounted_have_not_vanished(inside):
     (repo / ".worktrees").symlink_to(inside.folder("disk", trusted=False))
     add_worktree(repo, "x")
     inside.run("mv ~/disk ~/unplugged")
-    (item,) = Collector(Settings(), apply=True).run()
+    (item,) = Collector(Context(Settings()), apply=True).run()
     assert item.action == "keep" and "mounted" in item.reason
 
 
@@ -154,7 +155,7 @@ def test_work_that_appears_after_the_first_look_is_kept(inside, monkeypatch):
         return judge(facts)
 
     monkeypatch.setattr(decide, "worktree", judge_then_write)
-    (item,) = Collector(Settings(), apply=True).run()
+    (item,) = Collector(Context(Settings()), apply=True).run()
     assert (item.action, item.reason, notes.read_text()) == ("keep", "ignored files (.env)", "secret")
 
 

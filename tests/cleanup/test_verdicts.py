@@ -1,10 +1,13 @@
 """Each property starts from something that goes, and adds any reasons to keep it."""
 
+from typing import get_args
+
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ccs.cleanup import decide
 from ccs.cleanup.decide import FolderUse, ScratchFacts, SessionFacts, WorktreeFacts
+from ccs.sessions.model import State
 
 USES = {"process": "vim", "candidate": "app", "relay": "night"}
 IN_RECORD = {"error": "fatal", "locked": True, "branch": "", "has_submodules": True, "operation": "rebase"}
@@ -22,7 +25,7 @@ def some_of(reasons):
 def test_a_worktree_goes_only_with_no_reason_to_keep_it(reasons, vanished):
     use = FolderUse(**{key: reasons[key] for key in reasons if key in USES})
     facts = WorktreeFacts(use=use, branch="b", merged_into="main", vanished=vanished)
-    verdict = decide.worktree(facts.replace(**{key: reasons[key] for key in reasons if key not in USES}))
+    verdict = decide.worktree(facts._replace(**{key: reasons[key] for key in reasons if key not in USES}))
     assert verdict.remove == (not (set(reasons) - set(IN_FOLDER if vanished else ())))
     assert verdict.reason
 
@@ -40,15 +43,17 @@ def test_scratch_goes_only_when_empty_and_unneeded(uses, empty, error):
 
 
 @given(
-    st.sampled_from(["stopped", "idle", "starting", "running", "busy", "shell", "waiting", "a new word"]),
+    st.sampled_from(get_args(State)),
     st.sampled_from(["", "archived", "deleted"]),
     some_of(ABOUT_SESSION),
 )
-def test_a_session_goes_only_when_stopped_or_closed_and_idle(status, closed, reasons):
-    verdict = decide.session(SessionFacts(status=status, closed_in_app=closed, **reasons))
-    is_over = status == "stopped" or (status == "idle" and bool(closed))
-    assert bool(verdict and verdict.remove) == (is_over and not reasons)
-    assert verdict or status == "idle"
+def test_a_session_goes_only_when_stopped_or_closed_and_at_rest(state, closed, reasons):
+    verdict = decide.session(SessionFacts(state=state, closed_in_app=closed, **reasons))
+    at_rest = state in ("idle", "needs-login", "limited", "failed")
+    assert bool(verdict and verdict.remove) == (
+        (state == "stopped" or (at_rest and bool(closed))) and not reasons
+    )
+    assert verdict or at_rest
 
 
 @given(st.booleans(), st.sampled_from(["", "main"]))

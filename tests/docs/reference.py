@@ -7,7 +7,7 @@ import typer
 
 from ccs.cli import app
 from ccs.core.settings import DECLARATIONS
-from ccs.hub.health import EXIT_CODES
+from ccs.supervise.hub.health import EXIT_CODES
 
 PAGE = Path(__file__).parents[2] / "docs/reference.md"
 # These defaults follow a variable, and are shown as they are when it is unset.

@@ -1,14 +1,15 @@
 """The hub's decisions, played through days of made-up life."""
 
-from types import SimpleNamespace
-
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ccs.core.settings import Settings
-from ccs.hub.decide import decide
-from ccs.hub.sighting import Sighting
-from ccs.hub.state import HubState
+from ccs.sessions.model import TmuxSession
+from ccs.store.hub import HubRecord
+from ccs.store.sessions import StatusRecord
+from ccs.supervise.hub.decide import decide
+from ccs.supervise.hub.health import HubView
+from tests.rig import made_up
 
 SETTINGS = Settings({"CCS_REMOTE_CONTROL": "off"})
 WINDOW = SETTINGS.hub_backoff_window
@@ -20,7 +21,7 @@ class World:
 
     def __init__(self, lifetimes=(), settings=SETTINGS):
         self.lifetimes, self.settings = iter(lifetimes), settings
-        self.state, self.starts = HubState(), []
+        self.state, self.starts = HubRecord(), []
         self.boot, self.uptime, self.clock_error = "first", 100.0, 0
         self.dies_at, self.status, self.attached, self.paused = None, "idle", False, False
 
@@ -31,7 +32,7 @@ class World:
         if decision.action == "start":
             self.starts.append(self.uptime)
             self.dies_at = self.uptime + next(self.lifetimes, float("inf"))
-            self.state = self.state.replace(
+            self.state = self.state._replace(
                 launch=str(len(self.starts)),
                 boot=self.boot,
                 start_uptime=self.uptime,
@@ -51,20 +52,13 @@ class World:
         session = None
         if self.dies_at is not None:
             alive = self.uptime < self.dies_at
-            entry = SimpleNamespace(
-                pid=7,
-                process=SimpleNamespace(start="1"),
-                status=self.status,
-                at_work=self.status == "busy",
-                **dict.fromkeys(("unreadable", "waiting_for", "bridge"), ""),
-            )
             died_at = 0 if alive else wall + self.dies_at
-            pane = SimpleNamespace(launch=self.state.launch, died_at=died_at, attached=self.attached)
-            session = SimpleNamespace(
-                pane=pane, entry=entry if alive else None, starting=False, status=self.status
-            )
-        return Sighting(
-            board=None,
+            pane = made_up.PANE._replace(launch=self.state.launch, died_at=died_at, attached=self.attached)
+            entry = made_up.entry(self.status, status_at=wall + self.uptime) if alive else None
+            in_tmux = TmuxSession("hub", pane, [pane], entry)
+            session = made_up.judged(in_tmux, StatusRecord("hub"), wall + self.uptime, owner="hub")
+        return HubView(
+            snapshot=None,
             session=session,
             paused=self.paused,
             conversation="talk",
@@ -112,7 +106,7 @@ def test_reboots_and_manual_restarts_are_not_crashes():
         assert world.tick(1).action == "start"
         world.reboot()
     for _ in range(10):
-        world.state = world.state.replace(intent="fresh")
+        world.state = world.state._replace(intent="fresh")
         decision = world.tick(1)
         assert (decision.action, decision.resume) == ("start", False)
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ccs.system.claude import program
+from ccs.claude import program
 from tests.rig import RIG, until
 
 

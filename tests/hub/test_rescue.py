@@ -20,7 +20,19 @@ UP_KEYS = {
     "transcript",
     "created",
 }
-STATUS_KEYS = {"slug", "state", "sessionId", "tmux", "path", "bridge", "remoteControl", "restarts", "paused"}
+STATUS_KEYS = {
+    "slug",
+    "state",
+    "sessionId",
+    "tmux",
+    "path",
+    "bridge",
+    "remoteControl",
+    "restarts",
+    "paused",
+    "sessionState",
+    "sessionReason",
+}
 
 
 def logged(machine):
@@ -116,7 +128,7 @@ def test_the_hub_reads_freely_is_asked_to_widen_and_cannot_stop_itself(machine):
     machine.ccs("hub", "status")
     machine.type("hub", f"TOOL ccs new {machine.work} --trust")
     assert machine.ready("hub", "waiting")["waitingFor"] == "permission prompt"
-    machine.ccs("hub", "status")
+    assert machine.ccs("hub", "status", "--json", expect=15).json["sessionState"] == "needs-input"
     assert machine.tmux_sessions() == ["cc/hub"]
 
     machine.ccs("hub", "restart")

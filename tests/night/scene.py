@@ -1,24 +1,14 @@
-"""A machine whose alerts reach a loopback webhook, and made-up observations for the pure functions."""
+"""A machine whose alerts reach a loopback webhook."""
 
 import json
 import sqlite3
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 
-from ccs.core.settings import Settings
-from ccs.night.watch import Watched
-from ccs.sessions import states
-from ccs.sessions.board import Session
-from ccs.sessions.notes import Note
-from ccs.sessions.records import Saved
-from ccs.system.claude import registry
-from ccs.system.processes import Process
 from tests.rig import until
 
 SECRET = "s3cr3t-t0ken"
-T0 = 1_800_000_000
 
 
 class Webhook(ThreadingHTTPServer):
@@ -101,41 +91,3 @@ def events(machine, slug, kind):
     with closing(sqlite3.connect(machine.home / ".local/state/ccs/ledger.db", timeout=30)) as ledger:
         query = "SELECT data FROM events WHERE slug = ? AND event = ? ORDER BY id"
         return [json.loads(data) for (data,) in ledger.execute(query, (slug, kind))]
-
-
-def settings(**values):
-    environ = {f"CCS_{key}": str(value) for key, value in values.items()}
-    return Settings({"CCS_CONFIG_FILE": "/nonexistent", **environ}).checked()
-
-
-def session(status="idle", *, attached=False, **fields):
-    """One that started at T0, was prompted at T0 + 10 and has had its status since T0 + 20."""
-    entry = registry._entry(Process(pid=7, parent=1, start="1"), {"sessionId": "c", "status": status})
-    entry = entry.replace(**{"started_at": T0, "prompted_at": T0 + 10, "status_at": T0 + 20, **fields})
-    pane = SimpleNamespace(
-        attached=attached, launch="L", session_created_at=T0, dead=False, died_at=0, exit_status=None
-    )
-    return Session(slug="s", pane=pane, panes=[pane], entry=entry)
-
-
-def saved(**fields):
-    return Saved(
-        **{
-            "slug": "s",
-            "path": "/p",
-            "session_id": "c",
-            "labels": {},
-            "launch": "L",
-            "started_at": T0,
-            **fields,
-        }
-    )
-
-
-def failed(error, resets_at=0, slug="s"):
-    return Note(slug=slug, conversation="c").with_failure(error, T0 + 20, "f", resets_at)
-
-
-def watched(running, note, now, progress_at=0):
-    state = states.judge(settings(), running, saved(), note, progress_at, now)
-    return Watched(slug=note.slug, session=running, saved=saved(), note=note, state=state)

@@ -8,10 +8,14 @@ import time
 
 import pytest
 
-from ccs.core.ledger import Ledger
-from ccs.night import alerts, delivery
-from tests.night.scene import SECRET, approve, events, rows, settings, settle, start, subscribe, tick
+from ccs.alerts import delivery, incidents
+from ccs.sessions.context import Context
+from ccs.store import alerts as alert_store
+from ccs.store import events as event_store
+from ccs.store.ledger import Ledger
+from tests.night.scene import SECRET, approve, events, rows, settle, start, subscribe, tick
 from tests.rig import until
+from tests.rig.made_up import settings
 
 
 @pytest.mark.parametrize("hooks", ["on", "off"])
@@ -32,7 +36,7 @@ def test_each_trouble_gives_its_state_and_one_alert(machine, webhook, hooks):
     if hooks == "on":  # no tick has run
         until(lambda: sorted(webhook.subjects()) == expected, "the alerts")
     else:
-        assert not webhook.received and rows(machine)["refused"]["state"] == "idle"
+        assert not webhook.received and rows(machine)["refused"]["state"] == "needs-login"
 
     machine.ccs("kill", "killed")
     machine.type("left", "/exit")
@@ -188,14 +192,17 @@ def test_the_hub_and_updates_alert_once_each(machine, webhook):
 
     ledger = Ledger(str(machine.home / ".local/state/ccs"))
     for attempt in range(2):
-        ledger.event(
-            "", "update-failed", f"abc123: pip failed at https://{SECRET}@example.invalid, try {attempt}"
+        event_store.add(
+            ledger,
+            "",
+            "update-failed",
+            f"abc123: pip failed at https://{SECRET}@example.invalid, try {attempt}",
         )
         tick(machine)
     assert webhook.subjects()[2:] == ["update-failed"]
     assert SECRET not in json.dumps(webhook.received)
 
-    ledger.event("hub", "restore-on-boot-failed", "2 sessions did not come back")
+    event_store.add(ledger, "hub", "restore-on-boot-failed", "2 sessions did not come back")
     tick(machine)
     tick(machine)
     assert webhook.subjects()[3:] == ["hub restore-on-boot-failed"]
@@ -287,20 +294,24 @@ def test_alerts_that_are_always_refused_bar_no_other(tmp_path):
     values.state_dir = str(tmp_path)
     ledger = Ledger(values.state_dir)
     for key in (*"abcde", "wanted"):
-        alerts.record(values, ledger, alerts.Incident(key=key, event="died", slug=key, reason=""))
-    delivery.send_pending(values, ledger, 0)
+        incidents.record(Context(values), alert_store.Incident(key=key, event="died", slug=key, reason=""))
+    delivery.send_pending(Context(values), 0)
     assert json.loads((tmp_path / "got").read_text())["slug"] == "wanted"
-    assert [alert["slug"] for alert in delivery.undelivered(ledger)] == [*"abcde"]
+    assert [alert.slug for alert in alert_store.undelivered(ledger)] == [*"abcde"]
 
 
-def test_what_is_still_wrong_is_sent_once_alerts_are_set_up(tmp_path):
-    ledger, set_up = Ledger(str(tmp_path)), settings(NOTIFY_COMMAND="true")
-    over, lasting = (alerts.Incident(key=key, event="failed", slug=key, reason="") for key in "ab")
-    assert not alerts.keep_up(settings(), ledger, [over, lasting], set(), 0, retry=True)
-    assert alerts.keep_up(set_up, ledger, [lasting], set(), 0, retry=True)
-    assert [alert["slug"] for alert in delivery.undelivered(ledger)] == ["b"]
-    delivery.send_pending(set_up, ledger, 0)
-    assert not alerts.keep_up(set_up, ledger, [lasting], set(), 0, retry=True)
+def test_what_is_still_wrong_is_sent_once_alerts_are_set_up(tmp_path, monkeypatch):
+    unset, set_up = Context(settings()), Context(settings(NOTIFY_COMMAND="true"))
+    unset.settings.state_dir = set_up.settings.state_dir = str(tmp_path)
+    monkeypatch.setattr(incidents, "send_soon", (deliveries := []).append)
+    over, lasting = (alert_store.Incident(key=key, event="failed", slug=key, reason="") for key in "ab")
+    incidents.update_lasting(unset, [over, lasting], set(), 0, retry=True)
+    assert not deliveries
+    incidents.update_lasting(set_up, [lasting], set(), 0, retry=True)
+    assert [alert.slug for alert in alert_store.undelivered(set_up.ledger)] == ["b"]
+    delivery.send_pending(set_up, 0)
+    incidents.update_lasting(set_up, [lasting], set(), 0, retry=True)
+    assert len(deliveries) == 1
 
 
 def test_notify_says_what_is_wrong(machine):

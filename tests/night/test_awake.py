@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from ccs.night import awake
+from ccs.supervise import awake
 from tests.night.scene import events, jobs, start
 from tests.rig import RIG, stays, until
 
@@ -32,7 +32,7 @@ def pid_of(machine, words):
 
 
 def call(machine, code):
-    machine.run([RIG.venv / "bin/python", "-c", f"from ccs.night.awake import *; {code}"])
+    machine.run([RIG.venv / "bin/python", "-c", f"from ccs.supervise.awake import *; {code}"])
 
 
 def test_one_inhibitor_serves_every_holder_and_is_always_released(machine):

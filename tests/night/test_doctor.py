@@ -2,11 +2,12 @@
 
 import pytest
 
+from ccs.claude.program import Login
 from ccs.core.clock import format_utc
 from ccs.doctor import night
-from ccs.night.awake import Hold, Status
-from ccs.system.claude.program import Login
-from tests.night.scene import SECRET, T0, start
+from ccs.supervise.awake import Hold, Status
+from tests.night.scene import SECRET, start
+from tests.rig.made_up import T0
 
 
 def findings(machine, **options):

@@ -7,8 +7,8 @@ import sqlite3
 import time
 from contextlib import closing
 
-from ccs.core.ledger import Ledger
-from ccs.night.nudges import GO_ON, GRACE, STAGGER
+from ccs.store.ledger import Ledger
+from ccs.supervise.nudges import GO_ON, GRACE, STAGGER
 from tests.night.scene import events, jobs, rows, start, subscribe, tick
 from tests.rig import RIG, until
 from tests.service.steps import at_rest, install
@@ -59,7 +59,9 @@ def test_an_older_claude_is_nudged_past_its_limit_menu(make_machine):
     until(lambda: events(machine, "old", "alert"), "the alert")
     assert [rows(machine)["old"].get(key) for key in ("state", "resetsAt")] == ["limited", reset]
 
-    Ledger(str(machine.home / ".local/state/ccs")).run("UPDATE notes SET resets_at = ?", time.time() - GRACE)
+    Ledger(str(machine.home / ".local/state/ccs")).execute(
+        "UPDATE notes SET resets_at = ?", time.time() - GRACE
+    )
     tick(machine)
     assert len(nudges_sent(machine)) == 1
     until(lambda: rows(machine)["old"]["state"] == "idle", "its turn to end", interval=0.5)

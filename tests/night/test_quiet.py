@@ -2,13 +2,13 @@
 
 import json
 
-from ccs.core.ledger import Ledger
-from ccs.night import watch
-from ccs.sessions import records
-from ccs.sessions.board import Board
-from ccs.sessions.catch_up import catch_up
-from tests.night.scene import T0, saved, settings, start, tick
+from ccs.sessions import snapshot
+from ccs.sessions.context import Context
+from ccs.sessions.model import Snapshot
+from ccs.store import sessions as records
+from tests.night.scene import start, tick
 from tests.rig import RIG, until
+from tests.rig.made_up import T0, record, settings
 
 AUDITED = """
 import sys
@@ -20,7 +20,7 @@ found = [seen[:], [*sys.modules]]
 import json
 print(json.dumps(found), file=sys.stderr)
 """
-SLOW = {"apprise", "rich", "psutil", "subprocess", "typing", "ccs.night.delivery", "ccs.night.deaths"}
+SLOW = {"apprise", "rich", "psutil", "plumbum", "typer", "ccs.alerts.delivery", "ccs.supervise.recovery"}
 
 
 def audit(machine, *words, **options):
@@ -56,18 +56,20 @@ def test_known_troubles_cost_nothing_more(machine, webhook):
 
 
 def test_a_closed_session_is_noted_once_and_then_passed_over(tmp_path):
-    ledger = Ledger(str(tmp_path))
-    board = Board(at=T0 + 9, prefix="cc/", server=None, sessions={}, entries=[], unmanaged=[])
+    context = Context(settings())
+    context.settings.state_dir = str(tmp_path)
+    ledger = context.ledger
     for how in ("kill", "restart", ""):
-        records.store(ledger, saved(ended_at=T0 + 5, closed=how).replace(slug=how or "died"))
+        records.save(ledger, record(slug=how or "died", ended_at=T0 + 5, closed=how))
 
-    def seen(**options):
-        known = catch_up(settings(), ledger, board, **options)
-        return [one.slug for one in watch.survey(settings(), ledger, board, known)]
+    def seen(at=T0 + 9, **options):
+        taken = context.snapshot(Snapshot(at, "cc/", "", {}, []), **options)
+        snapshot.record_states(ledger, taken)
+        return sorted(taken.sessions)
 
     assert seen(closed_too=False) == seen() == ["died", "kill", "restart"]
     assert seen(closed_too=False) == ["died", "restart"]
-    assert len(ledger.run("SELECT 1 FROM events")) == 3
+    assert len(ledger.execute("SELECT 1 FROM events")) == 3
     records.forget(ledger, "died")
-    watch.survey(settings(), ledger, board.replace(at=T0 + 3600), {})
-    assert ledger.run("SELECT slug FROM notes ORDER BY slug") == [{"slug": "kill"}, {"slug": "restart"}]
+    seen(at=T0 + 3600)
+    assert sorted(status.slug for status in records.all_statuses(ledger)) == ["kill", "restart"]

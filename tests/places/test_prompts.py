@@ -1,8 +1,8 @@
 import pytest
 
 from ccs.core.errors import CcsError
-from ccs.sessions import prompts
-from ccs.sessions.prompts import MAX_BYTES
+from ccs.sessions import new
+from ccs.sessions.new import MAX_PROMPT
 from tests.rig import RIG, until
 
 TEXT = "最初の行\n\n\tsecond"
@@ -14,7 +14,7 @@ TEXT = "最初の行\n\n\tsecond"
 )
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
     (tmp_path / "p").write_bytes(saved.encode())
-    assert prompts.read(f"{tmp_path}/p") == TEXT
+    assert new.read_prompt(f"{tmp_path}/p") == TEXT
 
 
 @pytest.mark.parametrize(
@@ -24,21 +24,21 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
         (TEXT.encode("utf-16"), "not UTF-8"),
         ("plain".encode("utf-16-le"), "not UTF-8"),
         (TEXT.encode("shift_jis"), "not UTF-8"),
-        (b"x" * (MAX_BYTES + 1), "ccs send"),
-        ("あ".encode() * (MAX_BYTES // 3 + 1), "ccs send"),
+        (b"x" * (MAX_PROMPT + 1), "ccs send"),
+        ("あ".encode() * (MAX_PROMPT // 3 + 1), "ccs send"),
     ],
     ids=range(6),
 )
 def test_a_file_that_is_no_prompt_is_refused(tmp_path, data, problem):
     (tmp_path / "p").write_bytes(data)
     with pytest.raises(CcsError, match=problem) as caught:
-        prompts.read(f"{tmp_path}/p")
+        new.read_prompt(f"{tmp_path}/p")
     assert caught.value.code == "prompt-file"
 
 
 def test_an_endless_file_is_refused():
     with pytest.raises(CcsError, match="over 100 KB"):
-        prompts.read("/dev/zero")
+        new.read_prompt("/dev/zero")
 
 
 @pytest.mark.parametrize("claude", [RIG.claude, RIG.old_claude], ids=["current", "old"])
@@ -63,7 +63,7 @@ def test_a_prompt_is_never_taken_for_anything_else(make_machine, claude):
 
 def test_the_longest_prompt_arrives_whole(machine):
     lines = "\n".join(f"{number}\t日本語 'q' \"$(touch ran)\" 🎉 \\" for number in range(2200))
-    prompt = lines + "." * (MAX_BYTES - len(lines.encode()))
+    prompt = lines + "." * (MAX_PROMPT - len(lines.encode()))
     saved = "\ufeff" + prompt.replace("\n", "\r\n") + "\r\n"
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0"}
     session = machine.ccs("new", ".", "--prompt-file", "-", input=saved, env=ascii_only).json

@@ -9,12 +9,18 @@ import pytest
 
 from ccs.core.errors import CcsError
 from ccs.core.settings import Settings
+from ccs.sessions.context import Context
 from ccs.sessions.places import targets, worktrees
-from ccs.system.git_files import worktree_of
+from ccs.system.git import linked_worktree_around
+
+
+def worktree_of(path):
+    found = linked_worktree_around(path)
+    return found and {"repo": found.repo, "branch": found.branch or None}
 
 
 def resolve(target):
-    place = targets.resolve(Settings(), target)
+    place = targets.resolve(Context(Settings()), target)
     return place.slug, os.path.relpath(place.path, os.environ["HOME"])
 
 

@@ -5,10 +5,12 @@ import time
 
 import pytest
 
+from ccs.claude import permissions, trust
 from ccs.core.errors import CcsError
 from ccs.core.settings import Settings
-from ccs.sessions.places import project_settings, trusting, turns
-from ccs.system.claude import trust
+from ccs.sessions import launch as turns
+from ccs.sessions.launch import launch_lock
+from ccs.sessions.places import trusting
 from tests.rig import RIG, stays, until
 
 SHARED, LOCAL = ".claude/settings.json", ".claude/settings.local.json"
@@ -56,12 +58,12 @@ def trusted(machine):
 def test_what_counts_as_a_power(tmp_path, name, text, powers):
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / name).write_bytes(text.encode())
-    assert project_settings.powers(str(tmp_path)) == ({name: powers} if powers else {})
+    assert permissions.powers(str(tmp_path)) == ({name: powers} if powers else {})
 
 
 def test_settings_that_never_end_are_not_read(tmp_path):
     os.mkfifo(tmp_path / ".mcp.json")
-    assert project_settings.powers(str(tmp_path)) == {".mcp.json": ["cannot be read"]}
+    assert permissions.powers(str(tmp_path)) == {".mcp.json": ["cannot be read"]}
 
 
 def test_the_policy(inside):
@@ -166,11 +168,11 @@ def test_launches_take_turns_but_not_behind_one_that_is_stuck(inside, monkeypatc
     settings, entered = Settings(), threading.Event()
 
     def launch():
-        with turns.turn(settings):
+        with launch_lock(settings):
             entered.set()
 
     monkeypatch.setattr(turns, "QUIET", 600)
-    with turns.turn(settings):
+    with launch_lock(settings):
         threading.Thread(target=launch).start()
         assert not entered.wait(0.3)
         monkeypatch.setattr(turns, "QUIET", 0.1)

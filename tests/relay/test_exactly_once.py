@@ -1,34 +1,39 @@
 """The relay's decisions under every fault at every step, and its patience."""
 
-from types import SimpleNamespace
-
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from ccs.core.ledger import Ledger
 from ccs.core.settings import Settings
-from ccs.night.relay import decide, records, sighting
-from ccs.night.relay.decide import Seen
-from ccs.night.relay.records import Check, Relay, Round
-from ccs.night.watch import Watched
-from ccs.sessions.notes import Note
-from ccs.sessions.states import State
+from ccs.relay import decide, workers
+from ccs.relay.decide import Seen
+from ccs.sessions.context import Context
+from ccs.sessions.model import SessionState
+from ccs.store import relays
+from ccs.store.relays import CheckRun, Relay, Round
+from ccs.store.sessions import StatusRecord
 from tests.relay.scene import CHECK, CUT, IDLE
 from tests.relay.world import FAULTS, HABITS, World
+from tests.rig import made_up
 
 NOW = 1e9
-PASSED = Check(at=NOW, seconds=1, passed=True, verdict="exit status 0")
+PASSED = CheckRun(at=NOW, seconds=1, passed=True, verdict="exit status 0")
+DEAD = {"state": "stopped"}
+CLOSED, TAKEN = DEAD | {"closed": True}, DEAD | {"taken": True}
+OVERFLOWED = {"state": "failed", "overflowed": True}
+BLOCKED = {"state": "needs-input", "blocked": True}
+IN_BACKGROUND = {"state": "working", "in_background": True}
 
 
 @pytest.fixture
 def night(monkeypatch, tmp_path):
     config = Settings({"CCS_CONFIG_FILE": "/nonexistent", "XDG_STATE_HOME": str(tmp_path)})
-    ledger = Ledger(config.state_dir)
-    ledger.run("PRAGMA synchronous = OFF")
-    ledger.run("PRAGMA journal_mode = MEMORY")
-    ledger.run("PRAGMA locking_mode = EXCLUSIVE")
-    yield lambda habits, faults=(): World(monkeypatch.setattr, config, ledger, habits, faults).run()
+    context = Context(config)
+    ledger = context.ledger
+    ledger.execute("PRAGMA synchronous = OFF")
+    ledger.execute("PRAGMA journal_mode = MEMORY")
+    ledger.execute("PRAGMA locking_mode = EXCLUSIVE")
+    yield lambda habits, faults=(): World(monkeypatch.setattr, context, habits, faults).run()
     ledger.close()
 
 
@@ -40,7 +45,7 @@ def assert_exactly_once(world):
     """That two are never alive at once is asserted at every point."""
     numbers = range(1, len(world.workers) + 1)
     assert world.kicked == [(f"n-{number}", f"kick {number}") for number in numbers]
-    assert [(one.number, one.phase) for one in records.rounds(world.ledger, "r")] == [
+    assert [(one.number, one.phase) for one in relays.rounds(world.ledger, "r")] == [
         (n, "over") for n in numbers
     ]
     for worker in world.workers.values():
@@ -50,9 +55,9 @@ def assert_exactly_once(world):
         if worker.cuts == 1 and not world.holds:
             assert worker.good == worker.version, "its last turn was not checked"
     assert world.holds.count("stopped by you") == world.stops, "the job wrote over a stop"
-    reviews = world.ledger.run("SELECT text FROM letters WHERE slug = 'boss' AND text LIKE '%has ended%'")
+    reviews = world.ledger.execute("SELECT text FROM letters WHERE slug = 'boss' AND text LIKE '%has ended%'")
     assert len(reviews) == len(numbers)
-    assert not world.ledger.run("SELECT 1 FROM letters WHERE relay = 'r' AND state = 'pending'")
+    assert not world.ledger.execute("SELECT 1 FROM letters WHERE relay = 'r' AND state = 'pending'")
 
 
 @pytest.mark.parametrize("fault", ["crash", "kill", "reboot and restore", "stop"])
@@ -103,7 +108,7 @@ def test_patience(night, habits, words, count, holds):
     """After a hold the person resumes it, which tells the worker once more."""
     world = night([habits])
     assert (said(world.workers["n-1"], words), world.holds) == (count, holds)
-    assert len(world.ledger.run("SELECT 1 FROM alerts")) == len(holds)
+    assert len(world.ledger.execute("SELECT 1 FROM alerts")) == len(holds)
 
 
 def step(seen, *, relay=None, **fields):
@@ -118,57 +123,49 @@ def step(seen, *, relay=None, **fields):
 
 def test_what_holds_a_relay():
     reasons = {
-        "was closed before it handed on": step({"worker": "closed"}),
-        "conversation of n-2 is gone": step({"worker": "dead", "conversation": ""}),
-        "did not stay up": step({"worker": "dead"}, starts=6, tried_at=NOW - 100),
-        "begins another turn": step(
-            {"worker": "working"}, phase="checking", passed=True, checks=[PASSED] * 8
-        ),
-        "is too long": step({"worker": "overflowed"}),
-        "another session has the name": step({"worker": "taken"}),
-        "may hold a draft": step({"worker": "idle", "since": NOW - 700, "mail_since": NOW - 700}),
-        "no transcript shows": step(
-            {"worker": "idle", "since": NOW - 200, "conversation": ""}, session_id=""
-        ),
+        "was closed before it handed on": step(CLOSED),
+        "conversation of n-2 is gone": step({**DEAD, "conversation": ""}),
+        "did not stay up": step(DEAD, starts=6, tried_at=NOW - 100),
+        "begins another turn": step({"state": "working"}, phase="checking", passed=True, checks=[PASSED] * 8),
+        "is too long": step(OVERFLOWED),
+        "another session has the name": step(TAKEN),
+        "may hold a draft": step({"state": "idle", "since": NOW - 700, "mail_since": NOW - 700}),
+        "no transcript shows": step({"state": "idle", "since": NOW - 200, "conversation": ""}, session_id=""),
     }
     for words, held in reasons.items():
         assert held.relay.state == "held" and words in held.relay.reason and not held.action
 
 
 def test_what_does_not():
-    assert step({"worker": "dead"}, starts=6, tried_at=NOW - 700).action == "start"
-    assert step({"worker": "dead"}, starts=4, tried_at=NOW - 4).wait == 6
-    for worker in ("closed", "overflowed", "background"):
-        assert step({"worker": worker}, handed="next").round.phase == "checking"
-    assert step({"worker": "dead", "conversation": ""}, handed="next").round.phase == "checking"
-    for seen in ({"worker": "waiting"}, {"worker": "background"}, {"worker": "idle", "attached": True}):
+    assert step(DEAD, starts=6, tried_at=NOW - 700).action == "start"
+    assert step(DEAD, starts=4, tried_at=NOW - 4).wait == 6
+    for worker in (CLOSED, OVERFLOWED, IN_BACKGROUND):
+        assert step(worker, handed="next").round.phase == "checking"
+    assert step({**DEAD, "conversation": ""}, handed="next").round.phase == "checking"
+    for seen in (BLOCKED, IN_BACKGROUND, {"state": "idle", "attached": True}):
         waits = step(seen)
         assert waits.wait > 60 and not (waits.to_worker or waits.action or waits.event)
-    again = step({"worker": "idle", "since": NOW - 200, "conversation": ""}, session_id="", reopen=True)
+    again = step({"state": "idle", "since": NOW - 200, "conversation": ""}, session_id="", reopen=True)
     assert again.action == "close"
 
 
 def test_a_limit_that_the_patrol_is_done_with_is_the_relays_to_retry():
-    def word(policy="unattended", resets_at=NOW - 300, **noted):
-        config = Settings({"CCS_CONFIG_FILE": "/nonexistent", "CCS_CONTINUE_AFTER_LIMIT": policy})
-        limited = Watched(
-            slug="n-1",
-            session=SimpleNamespace(alive=True, entry=None),
-            saved=None,
-            note=Note(slug="n-1", **noted),
-            state=State(name="limited", since=NOW - 100, resets_at=resets_at),
-        )
-        return sighting._word(config, limited, None, NOW)
+    def is_blocked(policy="unattended", resets_at=NOW - 300, **status):
+        limited = made_up.judged(made_up.in_tmux(), StatusRecord("n-1", **status), NOW)
+        limited = limited._replace(state=SessionState("limited", NOW - 100, resets_at=resets_at))
+        return workers._is_blocked(made_up.settings(CONTINUE_AFTER_LIMIT=policy), limited, NOW)
 
-    assert word() == word(resets_at=NOW + 3600) == word("off") == "waiting"
-    assert word(nudged_for=NOW - 300) == word(resets_at=NOW - 2 * 86400) == word(resets_at=0) == "limited"
+    assert is_blocked() and is_blocked(resets_at=NOW + 3600) and is_blocked("off")
+    assert not any(
+        [is_blocked(nudged_for=NOW - 300), is_blocked(resets_at=NOW - 2 * 86400), is_blocked(resets_at=0)]
+    )
 
 
 def test_limits_stop_only_between_rounds():
     over = {"phase": "over", "handed": "next", "next_kick": "on"}
-    assert step({"worker": "dead"}, relay={"until": NOW + 1, "max_rounds": 3}, **over).begins.kick == "on"
+    assert step(DEAD, relay={"until": NOW + 1, "max_rounds": 3}, **over).begins.kick == "on"
     for limit in ({"until": NOW}, {"max_rounds": 2}):
-        stopped = step({"worker": "dead"}, relay=limit, **over)
+        stopped = step(DEAD, relay=limit, **over)
         assert (stopped.relay.state, stopped.begins, stopped.round.next_kick) == ("stopped", None, "on")
-        assert step({"worker": "working"}, relay=limit).relay.state == "running"
-        assert step({"worker": "dead"}, relay=limit, phase="over", handed="done").relay.state == "done"
+        assert step({"state": "working"}, relay=limit).relay.state == "running"
+        assert step(DEAD, relay=limit, phase="over", handed="done").relay.state == "done"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rich.cells import cell_len
 
-from ccs.night import nudges
+from ccs.supervise import nudges
 from tests.night.scene import subscribe
 from tests.night.test_awake import NAME, STAND_IN, life
 from tests.relay import scene

@@ -9,24 +9,22 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 from rich.console import Console
 
+from ccs.claude import conversation, permissions
 from ccs.cli import report_pages
-from ccs.night.relay import preflight, worker_files
-from ccs.night.report import timeline, tokens
+from ccs.relay import handoff, report, start
 
 T0 = 1_800_000_000
 
 
 def test_a_difference_is_placed_in_both_files():
     kick = "Read HANDOFF.md.\nThen do step 4."
-    assert worker_files.difference(kick, f"Notes\n\n{kick}\n") == ""
-    assert worker_files.difference(kick, "Read it.\n\nRead HANDOFF.md.\nThen do step 5.").splitlines()[
-        1:
-    ] == [
+    assert handoff.difference(kick, f"Notes\n\n{kick}\n") == ""
+    assert handoff.difference(kick, "Read it.\n\nRead HANDOFF.md.\nThen do step 5.").splitlines()[1:] == [
         "  kick line 2, column 14: 'Then do step 4.'",
         "  handoff line 4, column 14: 'Then do step 5.'",
     ]
-    assert worker_files.difference(kick, kick[:-3]).endswith("(its end)")
-    assert "lacks its first line" in worker_files.difference(kick, "Results")
+    assert handoff.difference(kick, kick[:-3]).endswith("(its end)")
+    assert "lacks its first line" in handoff.difference(kick, "Results")
 
 
 @pytest.mark.parametrize(
@@ -45,7 +43,7 @@ def test_a_difference_is_placed_in_both_files():
     ],
 )
 def test_whether_a_commander_may_reply(mode, rules, may):
-    assert preflight.may_run(preflight.COMMANDS["reply"], mode, [rules]) is may
+    assert permissions.may_run(start.COMMANDS["reply"], mode, [rules]) is may
 
 
 def test_a_reply_counts_once_and_subagents_count(tmp_path):
@@ -56,14 +54,14 @@ def test_a_reply_counts_once_and_subagents_count(tmp_path):
     (tmp_path / "c/subagents").mkdir(parents=True)
     (tmp_path / "c.jsonl").write_text(reply("a", 1) + reply("a", 7) + '{"usage": torn\n' + reply("b", 3))
     (tmp_path / "c/subagents/agent-1.jsonl").write_text(reply("s", 10))
-    assert tokens.used([tmp_path / "c.jsonl"]) == {
+    assert conversation.tokens_used([tmp_path / "c.jsonl"]) == {
         "input": 15,
         "output": 20,
         "cacheWrite": 0,
         "cacheRead": 300,
         "total": 335,
     }
-    assert tokens.used([]) is None
+    assert conversation.tokens_used([]) is None
 
 
 def test_a_row_of_the_timeline():
@@ -75,18 +73,18 @@ def test_a_row_of_the_timeline():
         (70, "stopped"),
         (90, "failed"),
     ]
-    row = timeline.spans(changes, [(10, 30)], 0, 100)
+    row = report.spans_of(changes, [(10, 30)], 0, 100)
     assert row == [
         *(("working", 0, 20), ("waiting", 20, 30), ("idle", 30, 50)),
         *(("limited", 50, 53), ("working", 53, 70), ("waiting", 90, 100)),
     ]
-    assert "".join(state[:2] or "--" for state in timeline.cells(row, 0, 100, 10)) == "wowowaididliwo----wa"
+    assert "".join(state[:2] or "--" for state in report.cells_of(row, 0, 100, 10)) == "wowowaididliwo----wa"
 
 
 @settings(max_examples=50, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.tuples(st.integers(-20, 120), st.sampled_from(["working", "idle", "stopped"]))))
 def test_spans_never_overlap_whatever_the_clock_did(changes):
-    row = timeline.spans(changes, [(30, 60)], 0, 100)
+    row = report.spans_of(changes, [(30, 60)], 0, 100)
     assert all(0 <= span.start < span.end <= 100 for span in row)
     assert all(before.end <= after.start for before, after in pairwise(row))
 
@@ -96,7 +94,7 @@ def test_other_peoples_text_stays_text_and_fits():
     span = {"state": "working", "from": T0 * 1000, "to": (T0 + 36000) * 1000}
     asked = {"id": 1, "slug": "夜-1", "text": text, "file": None, "askedAt": T0 * 1000, "state": "held"}
     facts = {"since": span["from"], "until": span["to"], "questions": [asked], "relays": []}
-    facts |= {"restarts": [], "alerts": [], "decisions": []}
+    facts |= {"restarts": [], "alerts": [], "decisions": [], "cutOff": []}
     facts["sessions"] = [
         {"slug": slug, "seconds": {"working": 36000}, "spans": [span]} for slug in ("夜" * 30, "a")
     ]

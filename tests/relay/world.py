@@ -8,9 +8,11 @@ from math import inf
 from types import SimpleNamespace
 
 from ccs.core.errors import CcsError
-from ccs.night.relay import decide, letters, records, runner, steps
-from ccs.night.relay.decide import Seen, Step
-from ccs.night.relay.records import Check, Relay, Round
+from ccs.relay import decide, outbox, runner
+from ccs.relay.decide import Seen, Step
+from ccs.store import questions as question_store
+from ccs.store import relays
+from ccs.store.relays import CheckRun, Relay, Round
 
 FAULTS = (
     "crash",
@@ -50,33 +52,34 @@ class Worker:
 
 
 class World:
-    def __init__(self, patch, settings, ledger, habits, faults):
-        self.settings, self.ledger, self.faults = settings, ledger, dict(faults)
+    def __init__(self, patch, context, habits, faults):
+        self.context, self.ledger, self.faults = context, context.ledger, dict(faults)
         self.workers = {f"n-{number}": Worker([*own]) for number, own in enumerate(habits, 1)}
         self.now, self.points, self.kicked, self.pasted, self.holds = 1e9, 0, [], set(), []
         self.stops = 0
         for table in ("relays", "rounds", "letters", "events", "alerts"):
-            ledger.run(f"DELETE FROM {table}")
+            self.ledger.execute(f"DELETE FROM {table}")
         relay = Relay(id="r", name="n", path="/p", labels={}, check_command="make", commander="boss")
-        records.store(ledger, relay, Round(relay="r", number=1, slug="n-1", kick="kick 1"))
+        relays.save(self.ledger, relay, Round(relay="r", number=1, slug="n-1", kick="kick 1"))
         clock = SimpleNamespace(time=lambda: self.now, monotonic=lambda: 0)
         nothing = lambda *_: None  # noqa: E731
         patch(runner, "time", clock)
-        patch(letters, "time", clock)
-        patch(runner, "sighting", SimpleNamespace(look=self.look))
-        patch(runner, "workers", SimpleNamespace(start=self.start, close=self.close, environment_of=nothing))
-        patch(runner, "checks", SimpleNamespace(run=self.check, end_leftovers=nothing))
-        patch(letters, "sending", SimpleNamespace(send=self.send))
+        patch(question_store, "time", clock)
+        models = {"look": self.look, "start": self.start, "close": self.close, "run_check": self.check}
+        patch(
+            runner, "workers", SimpleNamespace(**models, environment_of=nothing, end_check_leftovers=nothing)
+        )
+        patch(outbox, "sending", SimpleNamespace(send=self.send))
         patch(runner, "_await_change", lambda _settings, _entry, seconds: self.pass_time(seconds))
         patch(runner, "_act", self.act)
         patch(runner, "let_go", lambda *_: self.point())
-        patch(runner.wake, "post", nothing)
+        patch(runner.schedule, "run_outbox", nothing)
 
     def run(self):
         """Jobs, and between them workers and a person, until the relay is done."""
         for _ in range(400):
             try:
-                wait = runner._advance(self.settings, self.ledger, self.load()[0])
+                wait = runner._advance(self.context, self.load()[0])
             except Crash:
                 wait = 300
             relay, round = self.load()
@@ -91,11 +94,11 @@ class World:
         raise AssertionError(f"the relay does not end: {self.load()}")
 
     def load(self):
-        return records.load(self.ledger, "r")
+        return relays.load(self.ledger, "r")
 
     def commit(self, step):
         with self.ledger:
-            steps.commit(self.settings, self.ledger, step)
+            outbox.commit(self.context, step)
 
     def point(self):
         assert sum(worker.alive for worker in self.workers.values()) <= 1, "two workers are alive"
@@ -120,7 +123,7 @@ class World:
 
     # What the job calls
 
-    def look(self, _settings, _ledger, _relay, round):
+    def look(self, _context, _relay, round):
         self.point()
         seen = self.seen(round)
         self.point()  # so that what it saw may be stale
@@ -130,7 +133,7 @@ class World:
         self.point()
         return real(*arguments)
 
-    def start(self, _settings, _ledger, _relay, round, _inherited):
+    def start(self, _context, _relay, round, _inherited):
         worker = self.workers[round.slug]
         if not worker.alive:
             worker.closed = ""
@@ -139,7 +142,7 @@ class World:
             self.launch(worker, "" if worker.transcript else round.kick)
         self.point()
 
-    def close(self, _settings, _ledger, _relay, round):
+    def close(self, _context, _relay, round):
         worker = self.workers[round.slug]
         worker.closed = "relay"
         self.point()
@@ -151,13 +154,13 @@ class World:
         passed, version = not worker.broken, worker.version
         self.point()
         worker.good = version if passed else worker.good
-        return Check(at=self.now, seconds=1, passed=passed, verdict="exit status 1"), "output"
+        return CheckRun(at=self.now, seconds=1, passed=passed, verdict="exit status 1"), "output"
 
-    def send(self, _settings, slug, text, *, message_id, **_):
+    def send(self, _context, slug, text, *, message_id, **_):
         worker = self.workers[slug]
         if message_id not in self.pasted:
             if not worker.alive:
-                raise CcsError("stopped", "stopped")
+                raise CcsError("stopped", code="stopped")
             self.pasted.add(message_id)
             self.prompt(worker, text)
             self.point()
@@ -171,10 +174,11 @@ class World:
     # The workers
 
     def seen(self, round):
-        worker, mail = self.workers[round.slug], letters.pending(self.ledger, "r")
-        down = "closed" if worker.closed == "kill" else "dead"
+        worker, mail = self.workers[round.slug], question_store.pending(self.ledger, "r")
         return Seen(
-            worker=("unsure" if worker.closed else worker.state) if worker.alive else down,
+            state=worker.state if worker.alive else "stopped",
+            in_flux=worker.alive and bool(worker.closed),
+            closed=worker.closed == "kill",
             since=worker.since,
             launch=str(worker.launch),
             conversation=round.slug if worker.transcript else "",
@@ -225,5 +229,7 @@ class World:
         slug = self.load()[1].slug
         if asked := self.workers[slug].question:
             self.workers[slug].question = False
-            letters.write(self.ledger, letters.Letter(kind="answer", relay="r", slug=slug, text="the answer"))
+            question_store.add(
+                self.ledger, question_store.Outgoing(kind="answer", relay="r", slug=slug, text="the answer")
+            )
         return asked

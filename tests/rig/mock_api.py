@@ -26,6 +26,7 @@ import re
 import threading
 import time
 import uuid
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 ERRORS = {
@@ -162,10 +163,8 @@ class Handler(BaseHTTPRequestHandler):
             self.fail(400, f"mock: bad JSON: {error}")
 
     def handle(self):
-        try:
+        with suppress(ConnectionError):  # the client was interrupted or killed
             super().handle()
-        except ConnectionError:
-            pass  # the client was interrupted or killed
 
     def answer(self, body):
         path = self.path.split("?")[0]

@@ -81,11 +81,11 @@ def refresh(machine, template="", old="", new="", **options):
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new))
     job = (
-        "import sys; from ccs.core import settings, shipped\n"
-        "real = shipped.shipped\n"
-        "shipped.shipped = lambda name: sys.argv[1] if name == 'service_templates' else real(name)\n"
-        "from ccs.hub import agent\n"
-        "try: agent.refresh(settings.Settings())\n"
+        "import sys; from ccs.core import files, settings\n"
+        "real = files.shipped\n"
+        "files.shipped = lambda name: sys.argv[1] if name == 'service_templates' else real(name)\n"
+        "from ccs.service import install\n"
+        "try: install.refresh(settings.Settings())\n"
         "except Exception: sys.exit(1)"
     )
     argv = [RIG.venv / "bin/python", "-c", job, release / "service_templates"]

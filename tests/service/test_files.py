@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ccs.hub.agent import on_cron
+from ccs.service import description
 from tests.rig import ODD_HOME, RIG
 from tests.service.steps import checks, install, kill_hub, last_tick, use_fake_launchctl
 
@@ -109,7 +109,7 @@ def test_without_a_manager_it_gives_a_crontab_line_that_works(make_machine):
 
 @given(st.text(alphabet="a %\\'\"$`#;語", max_size=8))
 def test_any_word_reaches_the_shell_unchanged_with_or_without_cron(word):
-    command = "printf [\\%s] " + on_cron._word(word)
+    command = "printf [\\%s] " + description._word(word)
     for read in (command, as_cron_reads(command)):
         assert subprocess.run(["sh", "-fc", read], capture_output=True, text=True).stdout == f"[{word}]"
 

@@ -229,7 +229,7 @@ def test_status_follows_the_settings_and_the_manager(systemd_machine):
     machine = systemd_machine
     machine.use_fake_claude()
     ticking = (
-        "from ccs.core.settings import Settings as S; from ccs.hub import agent; print(agent.ticking(S()))"
+        "from ccs.core.settings import Settings; from ccs.service.status import *; print(ticking(Settings()))"
     )
 
     def why_not_ticking():

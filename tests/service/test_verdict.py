@@ -3,10 +3,9 @@
 import pytest
 
 from ccs.core.settings import Settings
-from ccs.hub.agent import verdict
-from ccs.hub.agent.service import planned
-from ccs.hub.agent.state import State
-from ccs.hub.last_tick import Tick
+from ccs.service.description import planned
+from ccs.service.status import ServiceState, judge
+from ccs.supervise.hub.service_link import Tick
 
 HOUR = 3600
 
@@ -24,6 +23,6 @@ HOUR = 3600
 )
 def test_a_late_tick_fails_only_if_the_machine_was_awake(age, uptime, slept, status):
     tick = Tick(at=0, token="", exit=0, state="healthy", message="", version="1")
-    seen = State(platform="systemd", service=planned(Settings()), installed=True, tick=tick)
-    _, check = verdict.judge(seen.replace(now=age, uptime=uptime, slept=slept))
+    seen = ServiceState(platform="systemd", service=planned(Settings()), installed=True, tick=tick)
+    _, check = judge(seen._replace(now=age, uptime=uptime, slept=slept))
     assert check.status == status

@@ -5,17 +5,16 @@ from hypothesis import example, given
 from hypothesis import settings as runs
 from hypothesis import strategies as st
 
+from ccs.claude import flags
+from ccs.claude.conversation import Setup
 from ccs.core.errors import CcsError, UsageError
-from ccs.core.ledger import Ledger
 from ccs.core.settings import Settings
-from ccs.sessions import catch_up, records
-from ccs.sessions.board import Board, Session
-from ccs.sessions.records import Options, Saved
-from ccs.sessions.restore import candidates, picking, setup
-from ccs.system.claude.conversation import Setup
-from ccs.system.claude.registry import Entry
-from ccs.system.processes import Process
-from ccs.system.tmux import Pane
+from ccs.sessions import candidates, reconcile, restore
+from ccs.sessions.model import Snapshot, TmuxSession
+from ccs.store import sessions as records
+from ccs.store.ledger import Ledger
+from ccs.store.sessions import Options, SessionRecord
+from tests.rig import made_up
 
 SETTINGS = Settings({})
 SLUGS = ("hub", "a", "b", "c")
@@ -33,27 +32,24 @@ class World:
     def __init__(self):
         self.now, self.server, self.pids = 1000.0, 0, 0
         self.running = {}  # slug: pid
-        self.known, self.epochs = {}, []  # ccs's ledger
+        self.known, self.server_ids = {}, []  # ccs's ledger
         self.ended = {}  # slug: (server, when it was first seen ended), unless it is out of the running
         self.busy_servers = []
 
-    def board(self):
-        sessions = {}
+    def snapshot(self):
+        in_tmux = {}
         for slug, pid in self.running.items():
-            process = Process(pid=pid, parent=1, start="1")
-            entry = Entry(
-                process=process, session_id=slug, cwd="/", status="idle", prompted_at=0, started_at=1
+            entry = made_up.entry(
+                pid=pid, session_id=slug, cwd="/", prompted_at=0, started_at=1, entrypoint="cli"
             )
-            sessions[slug] = Session(
-                slug=slug, pane=Pane(launch=str(pid)), panes=[], entry=entry.replace(entrypoint="cli")
-            )
-        return Board(at=self.now, sessions=sessions)
+            in_tmux[slug] = TmuxSession(slug, made_up.PANE._replace(launch=str(pid)), [], entry)
+        return Snapshot(self.now, "cc/", f"e{self.server}", in_tmux, [], self.known)
 
     def look(self, _=None):
-        for saved, _ in catch_up.changes(self.known, self.board(), f"e{self.server}"):
-            self.known[saved.slug] = saved
-            if saved.slug != "hub" and not saved.ended_at and saved.epoch not in self.epochs:
-                self.epochs.append(saved.epoch)
+        for record, _ in reconcile.changes(self.known, self.snapshot()):
+            self.known[record.slug] = record
+            if record.slug != "hub" and not record.ended_at and record.server_id not in self.server_ids:
+                self.server_ids.append(record.server_id)
         for slug, (server, seen_at) in [*self.ended.items()]:
             self.ended[slug] = server, seen_at or self.now
             if server == self.server and seen_at and self.now - seen_at >= 60:
@@ -73,11 +69,11 @@ class World:
 
     def kill(self, slug):
         if self.running.pop(slug, None):
-            self.known[slug] = self.known[slug].replace(closed="kill", ended_at=self.now)
+            self.known[slug] = self.known[slug]._replace(closed="kill", ended_at=self.now)
 
     def dismiss(self, slug):
         if slug in self.last():
-            self.known[slug] = self.known[slug].replace(dismissed=True)
+            self.known[slug] = self.known[slug]._replace(dismissed=True)
             del self.ended[slug]
 
     def wait(self, seconds):
@@ -98,9 +94,9 @@ class World:
 
     def last(self):
         self.look()
-        epoch = candidates.newest_ended(self.epochs, f"e{self.server}")
-        found = candidates.in_ledger(SETTINGS, self.known, self.board())
-        return {saved.slug for saved in found if candidates.fell_with(epoch, saved)}
+        server_id = candidates.newest_ended(self.server_ids, f"e{self.server}")
+        found = candidates.in_ledger(SETTINGS, self.snapshot())
+        return {record.slug for record in found if candidates.fell_with(server_id, record)}
 
 
 @runs(max_examples=300)
@@ -118,7 +114,7 @@ def test_last_is_what_fell_with_the_newest_server_that_held_more_than_the_hub(st
 def test_a_session_whose_closing_never_happened_is_open_again():
     world = World()
     world.start("a")
-    world.known["a"] = world.known["a"].replace(closed="kill", ended_at=world.now)
+    world.known["a"] = world.known["a"]._replace(closed="kill", ended_at=world.now)
     world.look()
     assert world.known["a"].closed == "kill"
     world.wait(60)
@@ -131,12 +127,12 @@ def test_the_ledger_keeps_running_sessions_and_the_newest_ended(tmp_path):
     ledger = Ledger(str(tmp_path))
     with ledger:
         for number in range(records.KEEP_CLOSED + 5):
-            saved = Saved(slug=str(number), path="/", session_id="", labels={}, ended_at=number)
-            records.store(ledger, saved.replace(closed="kill" if number > 1 else ""))
-            records.note_epoch(ledger, str(number))
+            record = SessionRecord(slug=str(number), path="/", session_id="", labels={}, ended_at=number)
+            records.save(ledger, record._replace(closed="kill" if number > 1 else ""))
+            records.record_server(ledger, str(number))
         records.prune(ledger)
     assert {*map(str, range(records.KEEP_CLOSED + 5))} - records.load_all(ledger).keys() == {"2", "3", "4"}
-    assert len(records.epochs(ledger)) == records.KEEP_EPOCHS
+    assert len(records.server_ids(ledger)) == records.KEEP_SERVERS
 
 
 SPANS = st.tuples(st.integers(1, 30), st.integers(1, 30)).map(sorted)
@@ -148,16 +144,16 @@ SPANS = st.tuples(st.integers(1, 30), st.integers(1, 30)).map(sorted)
 def test_a_selection_is_the_union_of_its_ranges(spans, gap, dash):
     text = gap.join(str(first) if first == last else f"{first}{dash}{last}" for first, last in spans)
     expected = sorted({number for first, last in spans for number in range(first, last + 1)})
-    assert picking.parse(f" {text}\r\n", 30) == expected
+    assert restore.parse_selection(f" {text}\r\n", 30) == expected
     with pytest.raises(UsageError):
-        picking.parse(text, expected[-1] - 1)
+        restore.parse_selection(text, expected[-1] - 1)
 
 
 @given(st.text() | st.text("0123456789-, alnoe٣²"), st.integers(1, 9))
 @example("1-" + "9" * 5000, 3)
 def test_any_other_answer_is_refused_or_in_range(text, count):
     try:
-        chosen = picking.parse(text, count)
+        chosen = restore.parse_selection(text, count)
     except CcsError as error:
         assert error.exit == 2
     else:
@@ -166,14 +162,18 @@ def test_any_other_answer_is_refused_or_in_range(text, count):
 
 
 def test_words_and_slips_in_a_selection():
-    assert (picking.parse("ALL", 2), picking.parse("None", 2), picking.parse("１〜２", 3)) == (
+    assert (
+        restore.parse_selection("ALL", 2),
+        restore.parse_selection("None", 2),
+        restore.parse_selection("１〜２", 3),
+    ) == (
         [1, 2],
         [],
         [1, 2],
     )
     for slip in ("0", "3-1", "1-", ",", "all 1", "yes"):
         with pytest.raises(UsageError):
-            picking.parse(slip, 3)
+            restore.parse_selection(slip, 3)
 
 
 @pytest.mark.parametrize(
@@ -190,9 +190,9 @@ def test_words_and_slips_in_a_selection():
     ],
 )
 def test_the_model_to_resume_with(launched, default, last, expected):
-    assert setup.choose(Options(model=launched), last, default).model == expected
+    assert flags.for_resume(Options(model=launched), last, default).model == expected
 
 
 def test_a_mode_that_ccs_does_not_know_is_left_to_claude():
     launched = Options(permission_mode="bypassPermissions")
-    assert setup.choose(launched, Setup(permission_mode="stricter"), "").permission_mode == ""
+    assert flags.for_resume(launched, Setup(permission_mode="stricter"), "").permission_mode == ""

@@ -9,10 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ccs.claude import conversation
+from ccs.claude.conversation import Summary
 from ccs.core.settings import Settings
-from ccs.sessions import summaries
-from ccs.system.claude import conversation
-from ccs.system.claude.conversation import Summary
 from tests.rig import until
 
 MCP_SERVER = """
@@ -138,14 +137,14 @@ def test_lines_of_any_shape_hide_no_later_request(tmp_path_factory, junk):
 def test_a_long_transcript_is_read_once_and_then_only_where_it_grew(tmp_path, monkeypatch):
     def summary():
         sizes.clear()
-        found = summaries.of_files(settings, [str(file)])[str(file)]
+        found = conversation.summaries_of(settings, [str(file)])[str(file)]
         return found.request, found.context_tokens, found.closed, sum(sizes) > 2**20
 
     settings, file, sizes, pread = Settings(), tmp_path / "t", [], conversation.os.pread
     monkeypatch.setattr("os.pread", lambda *args: sizes.append(args[1]) or pread(*args))
     append(file, user("far back"), *[{"type": "filler", "data": "x" * 100_000}] * 100, reply(1))
     assert summary() == ("far back", 2, "", True)
-    assert summaries.of_files(settings, ["/gone"]) == {"/gone": Summary()}  # and forgets no other
+    assert conversation.summaries_of(settings, ["/gone"]) == {"/gone": Summary()}  # and forgets no other
     append(file, reply(2), ARCHIVED)
     assert summary() == ("far back", 4, "archived", False)
     append(file, user("next"))

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ccs.claude import registry, transcript
 from ccs.core.errors import CcsError
 from ccs.core.settings import Settings
 from ccs.system import processes, programs, tmux_input
-from ccs.system.claude import registry, transcript
 from ccs.system.tmux import Tmux, TmuxError
 
 JSON = st.recursive(
@@ -104,6 +104,6 @@ def test_the_transcripts_folder_is_the_one_claude_makes(machine):
 
 
 def test_a_hanging_program_ends_at_its_deadline_with_its_children():
-    with pytest.raises(CcsError, match="did not answer within"):
-        programs.run(["/bin/sh", "-c", "sleep 600 & wait"], timeout=0.1)
-    assert programs.run(["/bin/cat"], timeout=30, input=b"x" * 3_000_000).out == "x" * 3_000_000
+    with pytest.raises(CcsError, match="did not finish within"):
+        programs.run("/bin/sh", "-c", "sleep 600 & wait", timeout=0.1)
+    assert programs.run("/bin/cat", timeout=30, input=b"x" * 3_000_000).out == "x" * 3_000_000

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from ccs.core.settings import Settings
+from ccs.sessions.context import Context
 from tests.rig import RIG
 
 
@@ -16,14 +17,14 @@ def either(request, make_machine, monkeypatch):
 
 @pytest.fixture
 def direct(machine, monkeypatch):
-    """A machine whose `.settings` is for calling ccs directly, which is cheaper than running it."""
+    """A machine whose `.context` is for calling ccs directly, which is cheaper than running it."""
     yield from with_settings(machine, monkeypatch)
 
 
 def with_settings(machine, monkeypatch):
     for key, value in machine.env.items():
         monkeypatch.setenv(key, value)
-    machine.settings = Settings()
+    machine.context = Context(Settings())
     yield machine
     # Not glob, which fails when a running claude removes its lock folder during the search.
     made = {name for _, folders, files in os.walk(machine.home) for name in (*folders, *files)}

@@ -1,6 +1,19 @@
-"""What reached Claude, observed without ccs."""
+"""What reached Claude, and how its turns went."""
 
 import json
+
+from ccs.talk import wait
+
+
+def turn_now(context, message_id):
+    return wait.result_of(context, message_id, 0).turn
+
+
+def finished_turn(context, message_id, timeout):
+    result = wait.result_of(context, message_id, timeout)
+    if error := result.error():
+        raise error
+    return result.turn
 
 
 def heard(machine):

@@ -165,8 +165,6 @@ def test_a_turn_that_a_person_interrupted_is_not_cut_off(machine, moment, ending
     machine.ready("work", "idle")
     if moment == "tool":
         on_disk(machine, "[Request interrupted by user")
-    if ending == "restart":  # SIGTERM leaves no trace of this Esc, so it has to have been seen
-        machine.ccs("report")
     ENDINGS[ending](machine)
     assert state(machine) == ("idle", "")
     assert waited(machine, 0) == "interrupted"

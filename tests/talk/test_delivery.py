@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ccs.core.errors import CcsError
-from ccs.talk import send, wait
+from ccs.talk import send
 from tests.rig import RIG, stays, until
-from tests.talk.seen import heard, keys, pane_of, prompts
+from tests.talk.seen import finished_turn, heard, keys, pane_of, prompts, turn_now
 
 
 def test_200_sends_across_five_sessions_lose_and_repeat_none(either):
@@ -21,14 +21,14 @@ def test_200_sends_across_five_sessions_lose_and_repeat_none(either):
         bodies = [
             f"{'SLOW 0.2 ' * (n % 5 == 0)}SAY <{slug}-{name}-{n}>" for n in range(14 if name == "a" else 13)
         ]
-        return [send.send(either.settings, slug, body, sender=name) for body in bodies]
+        return [send.send(either.context, slug, body, sender=name) for body in bodies]
 
     with ThreadPoolExecutor(15) as pool:
         batches = [pool.submit(sender, slug, name) for slug in sessions for name in "abc"]
         sent = [message for batch in batches for message in batch.result()]
 
     assert len(sent) == 200
-    assert {wait.for_message(either.settings, message.id, 60).state for message in sent} == {"done"}
+    assert {finished_turn(either.context, message.id, 60).state for message in sent} == {"done"}
     assert {message.delivery for message in sent} == (
         {"accepted"} if either.is_old else {"accepted", "queued"}
     )
@@ -60,8 +60,8 @@ def test_any_text_is_a_prompt_and_arrives_whole(either):
         "\x1b[31mred\x1b[0m\r\nnext\u202e\U000e0041\xad\u3164\x00": "red\nnext",
     }
     for body, expected in awkward.items():
-        message = send.send(either.settings, "work", body)
-        assert wait.for_message(either.settings, message.id, 60).state == "done"
+        message = send.send(either.context, "work", body)
+        assert finished_turn(either.context, message.id, 60).state == "done"
         assert prompts(either, session_id)[-1] == f"{message.tag} {expected or body}"
 
     either.ccs("send", "work", "--wait", "--", "-x", "see", "@notes.txt")
@@ -152,12 +152,12 @@ def test_an_id_is_pasted_once_wherever_its_sender_is_killed(machine):
 def test_a_busy_session_queues_or_is_waited_for(either):
     either.allow("Bash(true)")
     session_id = either.start_claude("work")["sessionId"]
-    settings = either.settings
-    first = send.send(settings, "work", "HOLD a SAY first")
-    assert wait.turn_of(settings, first.id).state == "working"
+    context = either.context
+    first = send.send(context, "work", "HOLD a SAY first")
+    assert turn_now(context, first.id).state == "working"
     if either.is_old:
         with pytest.raises(CcsError) as refusal:
-            send.send(settings, "work", "SAY second", message_id="second", timeout=0)
+            send.send(context, "work", "SAY second", message_id="second", timeout=0)
         assert refusal.value.exit == 20 and "second" not in either.screen("work")
     second = either.popen(["ccs", "send", "work", "HOLD b SAY second", "--id", "second", "--json"])
     if either.is_old:
@@ -168,16 +168,16 @@ def test_a_busy_session_queues_or_is_waited_for(either):
 
     waiting = either.popen(["ccs", "wait", "work"])
     either.api.release("a")
-    assert wait.for_message(settings, first.id, 60).reply == "first"
-    stays(lambda: waiting.poll() is None and not wait.turn_of(settings, "second").over)
+    assert finished_turn(context, first.id, 60).reply == "first"
+    stays(lambda: waiting.poll() is None and not turn_now(context, "second").over)
     either.api.release("b")
     assert waiting.finish().out == "second\n"
 
     if not either.is_old:  # queued before a tool call, it joins that turn and has no record as a user
-        send.send(settings, "work", "HOLD c TOOL true THEN SAY joined")
-        absorbed = send.send(settings, "work", "SAY joined")
+        send.send(context, "work", "HOLD c TOOL true THEN SAY joined")
+        absorbed = send.send(context, "work", "SAY joined")
         either.api.release("c")
-        assert wait.for_message(settings, absorbed.id, 60).reply == "joined"
+        assert finished_turn(context, absorbed.id, 60).reply == "joined"
         assert "absorbed_mid_turn" in [record.get("reason") for record in either.transcript(session_id)]
 
 

@@ -6,9 +6,9 @@ import signal
 import pytest
 
 from ccs.core.errors import CcsError
-from ccs.talk import answer, peek, send, turns, wait
+from ccs.talk import answer, screen, send, turns, wait
 from tests.rig import until
-from tests.talk.seen import keys, pane_of, prompts, question
+from tests.talk.seen import finished_turn, keys, pane_of, prompts, question
 
 
 def refusal(function, *arguments, **options):
@@ -30,19 +30,19 @@ def test_a_permission_is_given_only_by_answer(either):
     assert "touch wanted" in sight["dialog"]["text"] and "\x1b" not in sight["screen"]
 
     assert either.ccs("send", "work", "yes", "--json", expect=21).json["delivery"] == "refused"
-    assert refusal(send.send, either.settings, pane_of(either, "cc/work"), "1").exit == 21
+    assert refusal(send.send, either.context, pane_of(either, "cc/work"), "1").exit == 21
 
     def give(reply, expect=None):
-        return answer.answer(either.settings, "work", reply, expect=expect, sender="user")
+        return answer.answer(either.context, "work", reply, expect=expect, sender="user")
 
     assert refusal(give, "yes", "history-word").code == "other-dialog"  # on screen, but not in the dialog
     assert refusal(give, "go ahead").code == refusal(give, "9").code == "no-such-choice"
     give("no")
-    assert wait.for_message(either.settings, asked["messageId"], 60).state == "interrupted"
+    assert finished_turn(either.context, asked["messageId"], 60).state == "interrupted"
     assert not (either.work / "wanted").exists() and len(prompts(either, session_id)) == 1
 
     # A draft hides the dialog, or takes its keys.
-    send.send(either.settings, "work", "HOLD a TOOL touch wanted THEN TOOL THEN SAY done")
+    send.send(either.context, "work", "HOLD a TOOL touch wanted THEN TOOL THEN SAY done")
     either.type("work", "half typed", enter=False)
     until(lambda: "half typed" in either.screen("work"))
     either.api.release("a")
@@ -60,15 +60,15 @@ def test_a_permission_is_given_only_by_answer(either):
 
 def test_questions_drafts_and_interruptions(either):
     session_id = either.start_claude("work")["sessionId"]
-    settings = either.settings
+    context = either.context
 
     def asked(script, *replies):
         either.api.on("ask me", script)
-        message = send.send(settings, "work", "ask me")
-        assert refusal(wait.for_message, settings, message.id, 60).exit == 21
+        message = send.send(context, "work", "ask me")
+        assert refusal(finished_turn, context, message.id, 60).exit == 21
         for reply in replies:
-            answer.answer(settings, "work", reply, expect=None, sender="user")
-        return wait.for_message(settings, message.id, 60).reply
+            answer.answer(context, "work", reply, expect=None, sender="user")
+        return finished_turn(context, message.id, 60).reply
 
     wraps = "緑 please" * 12
     assert f'="{wraps}"' in asked("ASK", wraps)
@@ -77,28 +77,28 @@ def test_questions_drafts_and_interruptions(either):
     assert "Corn" in reply and "Ham" in reply and "Egg" not in reply and '="Large"' in reply
 
     # Esc before any output puts the prompt back in the box, and writes nothing down.
-    held = send.send(settings, "work", "HOLD never\nsecond line")
+    held = send.send(context, "work", "HOLD never\nsecond line")
     until(lambda: "HOLD never" in either.api_requests()[-1]["text"])
-    cleared = answer.interrupt(settings, "work", sender="user")["cleared"]
+    cleared = answer.interrupt(context, "work", sender="user")["cleared"]
     assert either.is_old or "HOLD never" in cleared
-    assert not peek.peek(settings, "work").draft
-    assert wait.for_message(settings, held.id, 60).state == "interrupted"
-    assert not answer.interrupt(settings, "work", sender="user")["interrupted"]
+    assert not screen.peek(context, "work").draft
+    assert finished_turn(context, held.id, 60).state == "interrupted"
+    assert not answer.interrupt(context, "work", sender="user")["interrupted"]
 
     for typed, moves in (("half typed", ["Home"]), ("x", ["Home"]), ("", ["!"])):
         keys(either, "work", *typed, *moves)
-        until(lambda: peek.peek(settings, "work").draft == (typed or "!"))  # noqa: B023
-        assert "draft" in refusal(send.send, settings, "work", "touch mock-tool-ran").message
+        until(lambda: screen.peek(context, "work").draft == (typed or "!"))  # noqa: B023
+        assert "draft" in refusal(send.send, context, "work", "touch mock-tool-ran").message
         keys(either, "work", *(["C-k"] if typed else ["BSpace"]))
-        until(lambda: not peek.peek(settings, "work").draft)
+        until(lambda: not screen.peek(context, "work").draft)
 
     failed = either.ccs("send", "work", "ERROR 401", "--wait", "--json", expect=23).json
     assert failed["failure"] == "authentication_failed" and "Invalid API key" in failed["error"]["message"]
     if not either.is_old:  # a dim suggestion is neither a draft nor part of the screen
         until(lambda: "Once fixed" in either.screen("work"))
-        sight = peek.peek(settings, "work")
+        sight = screen.peek(context, "work")
         assert not sight.draft and "nce fixed" not in "".join(sight.lines)
-    last = send.send(settings, "work", "SAY alone")
+    last = send.send(context, "work", "SAY alone")
     assert prompts(either, session_id)[-1] == f"{last.tag} SAY alone"
 
 
@@ -111,9 +111,9 @@ def test_slash_commands_go_only_on_purpose(either):
     command("hello", expect=2)
     assert "Unknown command" in command("/nosuch", expect=23).err
     command("/model")
-    assert wait.for_sessions(either.settings, ["work"], timeout=60)[0].turn.state == "needs-input"
-    assert refusal(send.send, either.settings, "work", "hello").exit == 21
-    answer.answer(either.settings, "work", "esc", expect="model", sender="user")
+    assert wait.for_sessions(either.context, ["work"], timeout=60)[0].turn.state == "needs-input"
+    assert refusal(send.send, either.context, "work", "hello").exit == 21
+    answer.answer(either.context, "work", "esc", expect="model", sender="user")
     command("/clear")
     until(lambda: either.entry("work")["sessionId"] != before["sessionId"])
     assert either.ccs("send", "work", "SAY fresh", "--wait").out == "fresh\n"
@@ -137,7 +137,7 @@ def test_a_question_at_start_up_can_be_seen_and_answered(machine):
 
 def test_a_small_pane_under_a_shell_with_vim_keys_and_scrollback(direct):
     """A session that ccs did not start, as seen from a phone."""
-    machine, settings = direct, direct.settings
+    machine, context = direct, direct.context
     with machine.edit_json(".claude/settings.json") as chosen:
         chosen.update(editorMode="vim", tui="default")
     machine.tmux("new-session", "-d", "-s", "cc/work", "env PS1='$ ' bash --norc")
@@ -146,27 +146,27 @@ def test_a_small_pane_under_a_shell_with_vim_keys_and_scrollback(direct):
     claude = machine.ready("work")
 
     machine.api.on("日本語", "ASK", times=1)
-    taller_than_the_pane = send.send(settings, "work", "日本語 " * 150)
-    assert refusal(wait.for_message, settings, taller_than_the_pane.id, 60).exit == 21
+    taller_than_the_pane = send.send(context, "work", "日本語 " * 150)
+    assert refusal(finished_turn, context, taller_than_the_pane.id, 60).exit == 21
     until(lambda: "❯ 1." in machine.screen("work"))
     until(lambda: keys(machine, "work", "Down") or "-- INSERT --" in machine.screen("work"))
-    answer.answer(settings, "work", "esc", expect=None, sender="user")  # with vim keys it takes two Esc
+    answer.answer(context, "work", "esc", expect=None, sender="user")  # with vim keys it takes two Esc
     machine.ready("work", "idle")
 
-    held = send.send(settings, "work", "HOLD never")
+    held = send.send(context, "work", "HOLD never")
     until(lambda: machine.api_requests()[-1]["text"].endswith("HOLD never"))
     assert machine.ccs("interrupt", "work").out == "Interrupted work.\n"
 
     # Ctrl-Z leaves the empty box on screen, and a shell's cursor in the same column.
     keys(machine, "work", "C-z")
     until(lambda: "Stopped" in machine.screen("work"))
-    assert refusal(send.send, settings, "work", "x; touch mock-tool-ran").exit == 21
+    assert refusal(send.send, context, "work", "x; touch mock-tool-ran").exit == 21
     # That turn left no record of its end, but the silence of a Claude that cannot run proves nothing.
-    assert refusal(wait.for_message, settings, held.id, turns.SETTLES_IN).exit == 20
+    assert refusal(finished_turn, context, held.id, turns.SETTLES_IN).exit == 20
     keys(machine, "work", "fg", "Enter")
-    assert wait.for_message(settings, held.id, 60).state == "interrupted"
+    assert finished_turn(context, held.id, 60).state == "interrupted"
 
-    assert wait.for_message(settings, send.send(settings, "work", "SAY last").id, 60).reply == "last"
+    assert finished_turn(context, send.send(context, "work", "SAY last").id, 60).reply == "last"
     os.kill(claude["pid"], signal.SIGKILL)
     until(lambda: not machine.entry("work"))
     assert machine.ccs("read", "work").out == "last\n"

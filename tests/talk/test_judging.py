@@ -7,16 +7,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ccs.claude import screen, steps, transcript
+from ccs.claude.screen import Dialog, Option
+from ccs.claude.steps import Step
 from ccs.core.errors import CcsError, UsageError
-from ccs.core.ledger import Ledger
-from ccs.system.claude import screen, steps, transcript
-from ccs.system.claude.registry import Entry
-from ccs.system.claude.screen import Dialog, Option
-from ccs.system.claude.steps import Step
+from ccs.store import events, messages
+from ccs.store.ledger import Ledger
+from ccs.store.messages import Message, Trace
 from ccs.system.tmux_input import View
-from ccs.talk import answer, captures, messages, text, turns
-from ccs.talk.messages import Message, Trace
+from ccs.talk import answer, other_agents, text, turns
 from ccs.talk.turns import Progress, Turn
+from tests.rig import made_up
 
 TAG = "[ccs 1 from user]"
 RULE = "─" * 20
@@ -30,7 +31,7 @@ def progress(*taken):
 
 
 def claude(status, since=100.0, prompted_at=0.0):
-    return Entry(status=status, status_at=since, prompted_at=prompted_at, waiting_for="")
+    return made_up.entry(status, status_at=since, prompted_at=prompted_at)
 
 
 def said(words, response="r"):
@@ -172,20 +173,20 @@ def test_an_answer_never_falls_to_a_choice_that_was_not_named():
 
 @given(st.integers(8, 100))
 def test_the_echo_of_a_request_is_neither_marker_nor_reply(width):
-    instruction, marker = captures.end_marker("0a1b2c3d")
+    instruction, marker = other_agents.end_marker("0a1b2c3d")
     request = f"{TAG} do it {instruction}"
-    sent = message(trace=Trace(marker=marker, ending=captures.ending_of(request), screen_before="banner"))
+    sent = message(trace=Trace(marker=marker, ending=other_agents.ending_of(request), screen_before="banner"))
     echo = "\n".join(f"│{request[at : at + width]}│" for at in range(0, len(request), width))
-    assert not captures.has_marker(marker, echo)
-    assert captures.reply_to(sent, f"banner\n{echo}\nthe reply\n**{marker}**\n> ") == ("the reply", True)
+    assert not other_agents.has_marker(marker, echo)
+    assert other_agents.reply_to(sent, f"banner\n{echo}\nthe reply\n**{marker}**\n> ") == ("the reply", True)
 
 
 def test_the_log_shows_any_event_as_text_and_forgets_old_messages(machine):
     ledger, now = Ledger(str(machine.home / ".local/state/ccs")), time.time()
-    ledger.event("a", "never-heard-of", "\x1b]0;title\x07one\ntwo", key=1)
+    events.add(ledger, "a", "never-heard-of", "\x1b]0;title\x07one\ntwo", key=1)
     for number, age in enumerate([31 * 86400, 9 * 3600, 60]):
         fields = {"id": str(number), "sent_at": now - age, "delivery": "accepted", "outcome": "done"}
-        messages.store(ledger, message(**fields, text="x" * 100_000, length=100_000))
+        messages.save(ledger, message(**fields, text="x" * 100_000, length=100_000))
     assert [row["messageId"] for row in machine.ccs("log", "--since", "99d", "--json").json[:2]] == ["1", "2"]
     shown = machine.ccs("log", "--since", "8h").out.splitlines()
     assert len(shown) == 2 and len(shown[0]) < 300 and shown[1].endswith("never-heard-of  ]0;titleone two")

@@ -12,9 +12,9 @@ import pytest
 from ccs.core.errors import CcsError
 from ccs.core.settings import Settings
 from ccs.system.tmux_input import Keyboard
-from ccs.talk import answer, send, wait
-from tests.rig import stays, until
-from tests.talk.seen import prompts, question
+from ccs.talk import answer, send
+from tests.rig import made_up, stays, until
+from tests.talk.seen import finished_turn, prompts, question
 
 REAL_SUBMITS = {name: getattr(Keyboard, name) for name in ("submit", "submit_after_key")}
 NUMBERS = itertools.count()
@@ -30,7 +30,7 @@ def race(machine, monkeypatch, script, delay, *, tabs=False):
     real = REAL_SUBMITS[method]
     gate = f"gate{next(NUMBERS)}"
     machine.api.on(gate, f"HOLD {gate} {script}", times=1)
-    send.send(machine.settings, "work", gate)
+    send.send(machine.context, "work", gate)
     until(lambda: any(gate in request["text"] for request in machine.api_requests()[-1:]), "the request")
 
     def submit(self, *arguments, only_if, **conditions):
@@ -43,7 +43,7 @@ def race(machine, monkeypatch, script, delay, *, tabs=False):
     monkeypatch.setattr(Keyboard, method, submit)
     body = f"SAY raced-{next(NUMBERS)}." + "\t." * tabs
     try:
-        message = send.send(machine.settings, "work", body)
+        message = send.send(machine.context, "work", body)
         outcome = message.delivery
     except CcsError as error:
         message, outcome = None, error.code
@@ -52,9 +52,9 @@ def race(machine, monkeypatch, script, delay, *, tabs=False):
     entry = machine.ready("work", "waiting")
     stays(lambda: machine.entry("work")["status"] == "waiting", "the dialog to stay open", 0.3)
     until(lambda: "answer in a moment" not in machine.screen("work"), "the dialog to take keys")
-    answer.answer(machine.settings, "work", "esc", expect=None, sender="user")
+    answer.answer(machine.context, "work", "esc", expect=None, sender="user")
     if message:
-        assert wait.for_message(machine.settings, message.id, 60).reply == body.removeprefix("SAY ")
+        assert finished_turn(machine.context, message.id, 60).reply == body.removeprefix("SAY ")
     machine.ready("work", "idle")
     arrived = sum(body in prompt for prompt in prompts(machine, entry["sessionId"]))
     assert arrived == (outcome == "queued"), (script, delay, outcome)
@@ -90,14 +90,14 @@ def test_a_dialog_that_opens_during_a_send_with_tabs_is_never_answered(direct, m
 def test_an_idle_status_is_not_believed_when_a_turn_has_begun_since(inside):
     prompt = {"type": "user", "origin": {"kind": "human"}, "timestamp": "1970-01-01T00:01:40Z"}
     inside.write(".claude/projects/-w/id.jsonl", json.dumps(prompt))
-    entries = [send.Entry(status="idle", status_at=at, cwd="/w", session_id="id") for at in (99, 101)]
+    entries = [made_up.entry("idle", status_at=at, cwd="/w", session_id="id") for at in (99, 101)]
     assert [send._up_to_date(Settings(), entry).status for entry in entries] == ["busy", "idle"]
 
 
 @pytest.mark.parametrize("version", ["2.1.220", "2.1.359", "3.0.0", ""])
 def test_an_untested_version_is_not_sent_to_while_busy(version):
     def entry(status):
-        return send.Entry(status=status, version=version)
+        return made_up.entry(status, version=version)
 
     assert not send.may_paste(entry("busy"), command=False)
     assert not send.may_paste(entry("waiting"), command=False)

@@ -4,9 +4,9 @@ import json
 import os
 import signal
 
-from ccs.talk import answer, send, wait
+from ccs.talk import answer, send
 from tests.rig import stays, until
-from tests.talk.seen import heard
+from tests.talk.seen import finished_turn, heard, turn_now
 
 
 def test_wait_read_and_log(machine):
@@ -100,20 +100,20 @@ def test_the_users_hooks_and_background_work(either):
     either.api.on(".*", "SAY all in")
     either.api.on("delegate", f"CALL Agent {json.dumps(task | {'run_in_background': True})} THEN SAY begun")
     either.api.on("^subtask", "HOLD sub SAY found")
-    delegated = send.send(either.settings, "work", "delegate")
+    delegated = send.send(either.context, "work", "delegate")
     until(lambda: either.replies(session_id).count("begun") == 2)
-    stays(lambda: not wait.turn_of(either.settings, delegated.id).over)
+    stays(lambda: not turn_now(either.context, delegated.id).over)
     either.api.release("sub")
-    assert wait.for_message(either.settings, delegated.id, 60).reply == "all in"
+    assert finished_turn(either.context, delegated.id, 60).reply == "all in"
     if not either.is_old:  # a subagent keeps the status busy, also after Esc
         either.api.on("^subtask", "HOLD again SAY found")
         either.api.on("second line", "HOLD never")
-        delegated = send.send(either.settings, "work", "delegate")
+        delegated = send.send(either.context, "work", "delegate")
         until(lambda: either.replies(session_id).count("begun") == 3)
-        send.send(either.settings, "work", "first line\nsecond line")
+        send.send(either.context, "work", "first line\nsecond line")
         until(lambda: "second line" in either.api_requests()[-1]["text"])
-        answer.interrupt(either.settings, "work", sender="user")
-        assert wait.for_message(either.settings, delegated.id, 60).reply == "begun"
+        answer.interrupt(either.context, "work", sender="user")
+        assert finished_turn(either.context, delegated.id, 60).reply == "begun"
         assert either.ccs("send", "work", "meanwhile", "--wait").out == "all in\n"
         assert either.entry("work")["status"] == "busy"
         either.api.release("again")

@@ -12,7 +12,7 @@ import zipfile
 from tests.rig import RIG, until
 
 # A change is text to append, by path. In a wheel it may also be a function of the text.
-DOES_NOT_IMPORT = {"ccs/hub/permissions.py": "import no_such_module"}
+DOES_NOT_IMPORT = {"ccs/supervise/hub/rules.py": "import no_such_module"}
 CRASHES_THE_TICK = {"ccs/tick.py": "def run(*_, **__): raise RuntimeError('a broken release')"}
 HANGS_THE_TICK = {
     "ccs/tick.py": "def run(*_, **__):\n"
@@ -21,7 +21,7 @@ HANGS_THE_TICK = {
     "    time.sleep(3600)"
 }
 CANNOT_START_CLAUDE = {
-    "ccs/sessions/command_line.py": "_build = build\ndef build(*a): return [*_build(*a), '--no-such-flag']"
+    "ccs/claude/flags.py": "_real = command_line\ndef command_line(*a): return [*_real(*a), '--unknown']"
 }
 
 
@@ -41,7 +41,7 @@ def make_wheel(folder, version, changes=None, metadata=lambda text: text, withou
         renumbered = re.sub(rf"(?m)^Requires-Dist: {without}\b.*\n", "", renumbered)
     content |= {f"{info}/METADATA": metadata(renumbered), "ccs/_version.py": f'VERSION = "{version}"\n'}
     for name, change in (changes or {}).items():
-        content[name] = change(content[name]) if callable(change) else f"{content.get(name, '')}\n{change}\n"
+        content[name] = change(content[name]) if callable(change) else f"{content[name]}\n{change}\n"
     return write_wheel(folder / f"ccs-{version}-py3-none-any.whl", content)
 
 

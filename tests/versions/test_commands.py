@@ -3,7 +3,7 @@
 import shutil
 
 from ccs.core.settings import Settings
-from ccs.hub import last_tick
+from ccs.supervise.hub import service_link
 from ccs.versions import holds
 from tests.rig import RIG, until
 from tests.versions.scene import make_library
@@ -117,7 +117,7 @@ def test_the_tick_reports_waits_and_then_updates(inside, install, publish):
     machine.configure(UPDATE_INTERVAL=0)
     install.tick()
     assert install.running() == "ccs 903\n"
-    assert int((install.root / "tick-limit").read_text()) > last_tick.time_limit(Settings())
+    assert int((install.root / "tick-limit").read_text()) > service_link.tick_time_limit(Settings())
 
     for wheel in (machine.home / "wheels").glob("ccs-90[23]*"):
         wheel.unlink()
@@ -153,7 +153,7 @@ def test_the_smoke_test_refuses_a_release_that_could_not_be_left_again(machine, 
         "ccs/_data/install/launcher.sh": lambda text: text.replace("in previous copy", "in copy")
     }
     broken = {
-        "`hub status` fails": {"ccs/hub/health.py": "def status(settings): return 1 / 0"},
+        "`hub status` fails": {"ccs/supervise/hub/health.py": "def status(settings): return 1 / 0"},
         "could not be updated or rolled back": {"ccs/cli/update.py": "_list = None"},
         "does not fall back": never_falls_back,
     }

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from ccs.core.errors import TimedOut
-from ccs.system import git_source
+from ccs.versions import git_source
 from tests.rig import RIG, until
 from tests.versions.scene import serving
 

@@ -1,19 +1,18 @@
 """Answering a press of Tab. Loading every command is slow, so their grammar is kept in a file."""
 
-from __future__ import annotations
-
+import json
 import os
+from collections.abc import Iterable
+from typing import Any
 
-from ccs.core import files, output, quick_json
+from ccs.core import files, output
 from ccs.core.errors import CcsError
 from ccs.core.settings import DECLARATIONS, Settings
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import Any
+from ccs.sessions.context import Context
+from ccs.store import sessions as records
 
 COMMANDS_FOLDER = os.path.dirname(os.path.dirname(__file__))
+LEDGER_TIMEOUT = 0.5  # seconds
 # Elsewhere a `target` is a session.
 TAKE_PLACES = ("new", "resolve", "adopt", "restore", "relay start")
 
@@ -22,7 +21,7 @@ def answer(words: list[str]) -> int:
     """The last word is the one being typed. Prints which files the shell should add, then a word a line."""
     settings = Settings()
     try:
-        paths, offers = _offers(settings, _grammar(settings), words[:-1], words[-1])
+        paths, offers = _offers(Context(settings, LEDGER_TIMEOUT), _grammar(settings), words[:-1], words[-1])
     except (CcsError, OSError):  # a prompt is no place for a complaint
         paths, offers = "none", []
     matching = {offer for offer in offers if offer.startswith(words[-1]) and offer.isprintable()}
@@ -38,11 +37,11 @@ def _grammar(settings: Settings) -> Any:
         from ccs.cli import grammar
 
         kept = {"source": source, "grammar": grammar.describe()}
-        files.write(path, quick_json.dumps(kept).encode(), durable=False)
+        files.write(path, json.dumps(kept).encode(), durable=False)
     return kept["grammar"]
 
 
-def _offers(settings: Settings, node: Any, before: list[str], current: str) -> tuple[str, Iterable[str]]:
+def _offers(context: Context, node: Any, before: list[str], current: str) -> tuple[str, Iterable[str]]:
     names, position, awaited = [], 0, None
     for word in before[1:] if before[:1] == ["help"] else before:
         if awaited:
@@ -58,11 +57,11 @@ def _offers(settings: Settings, node: Any, before: list[str], current: str) -> t
             position += 1
     command = " ".join(names)
     if awaited:
-        return _values(settings, command, awaited, current)
+        return _values(context, command, awaited, current)
     is_elsewhere = any(word.partition("=")[0] == "--host" for word in before)  # our slugs mean nothing there
     flag, equals, typed = current.partition("=")
     if equals and node["flags"].get(flag):
-        paths, values = _values(settings, command, node["flags"][flag], typed)
+        paths, values = _values(context, command, node["flags"][flag], typed)
         return paths, [f"{flag}={value}" for value in values]
     if current.startswith("-"):
         return "none", [*node["flags"], "--help"]
@@ -70,39 +69,33 @@ def _offers(settings: Settings, node: Any, before: list[str], current: str) -> t
         return "none", [*node["commands"], *([] if before else ["help"])]
     arguments = node["arguments"]
     if arguments and not is_elsewhere and (position < len(arguments) or arguments[-1]["repeats"]):
-        return _values(settings, command, arguments[min(position, len(arguments) - 1)], current)
+        return _values(context, command, arguments[min(position, len(arguments) - 1)], current)
     return "none", []
 
 
-def _values(settings: Settings, command: str, value: Any, typed: str) -> tuple[str, Iterable[str]]:
+def _values(context: Context, command: str, value: Any, typed: str) -> tuple[str, Iterable[str]]:
     """What a value may be follows from its name in the command's declaration."""
     names = {name.strip("[].").removesuffix("s") for name in value["name"].replace("|", " ").split()}
     if value["choices"]:
         return "none", value["choices"]
     if names & {"slug", "target", "session"}:
         if command not in TAKE_PLACES or "target" not in names:
-            return "none", _slugs(settings)
-        remembered = _remembered(settings) if command == "restore" else []
-        return "folders", [*remembered, *_places(settings, typed)]
+            return "none", _slugs(context)
+        remembered = _remembered(context) if command == "restore" else []
+        return "folders", [*remembered, *_places(context.settings, typed)]
     if "key" in names and command.startswith("config"):
         return "none", DECLARATIONS if typed.startswith("CCS_") else [key[4:] for key in DECLARATIONS]
     if "host" in names:
-        return "none", settings.hosts
+        return "none", context.settings.hosts
     return "files" if names & {"path", "file"} else "none", []
 
 
-def _slugs(settings: Settings) -> list[str]:
-    from ccs.sessions import board
-    from ccs.system.tmux import Tmux
-
-    return [*board.observe(Tmux(settings)).sessions]
+def _slugs(context: Context) -> list[str]:
+    return [*context.view().sessions]
 
 
-def _remembered(settings: Settings) -> list[str]:
-    from ccs.core.ledger import Ledger
-
-    rows = Ledger(settings.state_dir, patience=0.5).run("SELECT slug FROM sessions")
-    return [row["slug"] for row in rows if row["slug"] != settings.hub_slug]
+def _remembered(context: Context) -> list[str]:
+    return [slug for slug in records.slugs(context.ledger) if slug != context.settings.hub_slug]
 
 
 def _places(settings: Settings, typed: str) -> list[str]:

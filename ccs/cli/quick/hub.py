@@ -1,21 +1,18 @@
 """`hub up` and `hub status`."""
 
-from __future__ import annotations
+import signal
 
-import _signal  # type: ignore[import-not-found]  # `signal` adds a millisecond of enums to every tick
-
-from ccs.cli import context
-from ccs.core import output
+from ccs import tick
+from ccs.claude import program, transcript
+from ccs.cli.context import current_context
+from ccs.core import output, text
 from ccs.core.errors import BUG, CcsError, describe
 from ccs.core.settings import Settings
-from ccs.hub import health, last_tick, sighting
-from ccs.system import environments
-from ccs.system.claude import environment, transcript
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ccs.hub.health import Status
-    from ccs.hub.up import Outcome
+from ccs.runtime import environments
+from ccs.sessions.context import Context
+from ccs.supervise.hub import health, service_link
+from ccs.supervise.hub.health import Status
+from ccs.supervise.hub.up import Outcome
 
 
 class _Hung(BaseException):
@@ -24,7 +21,7 @@ class _Hung(BaseException):
 
 def up(*, force: bool, quiet: bool, service: bool) -> int:
     settings = Settings()  # unchecked: a bad line must not stop a rescue
-    if service and not environment.is_in_session():
+    if service and not program.is_in_session():
         environments.role = environments.SERVICE
         environments.record_service(settings)
     if not service:
@@ -33,8 +30,9 @@ def up(*, force: bool, quiet: bool, service: bool) -> int:
             *settings.warnings,
         ]:
             output.hint(f"ccs: {complaint}")
+    context = Context(settings, tick.LEDGER_TIMEOUT)
     try:
-        outcome = _tick(settings, force)
+        outcome = _tick(context, force)
     except Exception as error:
         if service:
             code = error.exit if isinstance(error, CcsError) else 1 if isinstance(error, OSError) else BUG
@@ -42,24 +40,24 @@ def up(*, force: bool, quiet: bool, service: bool) -> int:
         raise
     if service:
         _record(settings, outcome.health.exit, outcome.health.state, outcome.problem or outcome.health.reason)
-    return show_outcome(settings, outcome, quiet=quiet)
+    return show_outcome(context, outcome, quiet=quiet)
 
 
-def show_outcome(settings: Settings, outcome: Outcome, *, quiet: bool = False) -> int:
+def show_outcome(context: Context, outcome: Outcome, *, quiet: bool = False) -> int:
     if not quiet:
-        facts = _facts(settings, outcome)
+        facts = _facts(context.settings, outcome)
         session_id, path = facts["sessionId"], facts["path"]
         output.show_json(
             {
                 **facts,
                 "previousSessionId": outcome.state.previous_session_id,
                 "transcript": session_id
-                and transcript.expected_path(settings.projects_dir, path, session_id),
+                and transcript.expected_path(context.settings.projects_dir, path, session_id),
                 "created": outcome.created,
             }
         )
     if outcome.created and not quiet:
-        _hint_at_restore(settings, outcome)
+        _hint_at_restore(context, outcome)
     if outcome.problem:
         output.hint(f"ccs: {outcome.problem}")
     if outcome.health.exit:
@@ -68,61 +66,62 @@ def show_outcome(settings: Settings, outcome: Outcome, *, quiet: bool = False) -
 
 
 def status(*, as_json: bool) -> int:
-    settings = context.settings()
-    now = health.status(settings)
-    facts = _facts(settings, now)
+    context = current_context()
+    settings, now = context.settings, health.status(context)
+    facts, session = _facts(settings, now), now.seen.session
     if as_json:
         more = {
             "remoteControl": settings.remote_control,
             "restarts": now.state.restarts,
             "paused": now.seen.paused,
+            "sessionState": session.state.name if session else "",
+            "sessionReason": session.state.reason if session else "",
         }
         output.show_json({**facts, **more})
         if now.health.exit:
             output.hint(f"The hub is {now.health.state}: {now.health.reason}.")
     else:
         lines = {
+            "session": session.state.name if session else "",
             "conversation": facts["sessionId"],
             "tmux": facts["tmux"],
-            "home": output.tilde(facts["path"]),
+            "home": text.tilde(facts["path"]),
             "bridge": facts["bridge"],
             "restarts": str(now.state.restarts),
         }
         output.show(f"{facts['slug']}: {now.health.state} ({now.health.reason})")
         output.show(
-            "\n".join(f"  {name:<13}{output.one_line(value)}" for name, value in lines.items() if value)
+            "\n".join(f"  {name:<13}{text.one_line(value)}" for name, value in lines.items() if value)
         )
     return now.health.exit
 
 
-def _tick(settings: Settings, force: bool) -> Outcome:
-    from ccs import tick
-
+def _tick(context: Context, force: bool) -> Outcome:
     def expire(*_: object) -> None:
         raise _Hung
 
-    limit = last_tick.time_limit(settings)
-    _signal.signal(_signal.SIGALRM, expire)
-    _signal.setitimer(_signal.ITIMER_REAL, limit)
+    limit = service_link.tick_time_limit(context.settings)
+    signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, limit)
     try:
-        result = tick.run(settings, force=force)
+        result = tick.run(context, force=force)
     except _Hung:
         raise CcsError(
-            f"the tick did not finish within {limit:g} s; run `ccs doctor`", "timeout", BUG
+            f"the tick did not finish within {limit:g} s", "run `ccs doctor`", code="timeout", exit=BUG
         ) from None
     finally:
-        _signal.setitimer(_signal.ITIMER_REAL, 0)
+        signal.setitimer(signal.ITIMER_REAL, 0)
     if result.bug:
         raise result.bug
     return result.outcome
 
 
-def _hint_at_restore(settings: Settings, outcome: Outcome) -> None:
-    from ccs.core.ledger import Ledger, LedgerError
-    from ccs.sessions.restore import candidates
+def _hint_at_restore(context: Context, outcome: Outcome) -> None:
+    from ccs.sessions import candidates
+    from ccs.store.ledger import LedgerError
 
     try:
-        count = candidates.count(settings, Ledger(settings.state_dir, patience=0.5), outcome.seen.board)
+        count = candidates.count(context, outcome.seen.snapshot)
     except LedgerError:  # the hub is up, which is what was asked
         return
     if count:
@@ -132,16 +131,16 @@ def _hint_at_restore(settings: Settings, outcome: Outcome) -> None:
 def _record(settings: Settings, code: int, state: str, message: str) -> None:
     from ccs.versions import running
 
-    last_tick.write(settings, exit=code, state=state, message=message, version=running.version())
+    service_link.record_tick(settings, exit=code, state=state, message=message, version=running.version())
 
 
 def _facts(settings: Settings, now: Outcome | Status) -> dict[str, str]:
-    session, entry = now.seen.session, now.seen.entry
+    session, entry = now.seen.in_tmux, now.seen.entry
     return {
         "slug": settings.hub_slug,
         "state": now.health.state,
         "sessionId": now.state.session_id,
-        "path": sighting.home(settings),
+        "path": health.home(settings),
         "tmux": session.tmux if session else settings.prefix + settings.hub_slug,
         "bridge": entry.bridge if entry else "",
     }

@@ -1,36 +1,30 @@
 """Plain `ls`."""
 
-from __future__ import annotations
-
 import os
 import sys
+from typing import Any
 
-from ccs.cli import context
-from ccs.core import output
-from ccs.core.ledger import Ledger
+from ccs.cli.context import current_context
+from ccs.core import output, text
 from ccs.sessions import listing
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 
 def plain(*, as_json: bool) -> int:
-    settings = context.settings()
-    taken = listing.take(settings, Ledger(settings.state_dir, patience=2))
+    taken = current_context().view()
+    rows = [listing.as_json(row, taken.at) for row in listing.managed(current_context().settings, taken)]
     for warning in taken.warnings:
         output.hint(f"ccs: {warning}")
     if as_json:
-        output.show_json(taken.rows)
-    elif not taken.rows:
+        output.show_json(rows)
+    elif not rows:
         output.hint("No sessions. `ccs restore` shows any that fell; `ccs new <path>` starts one.")
     else:
-        show_rows(taken.rows)
+        show_rows(rows)
     return 0
 
 
 def show_rows(rows: list[dict[str, Any]]) -> None:
-    from ccs.core.table import Column, show_table
+    from ccs.cli.table import Column, show_table
 
     narrow = sys.stdout.isatty() and os.get_terminal_size(sys.stdout.fileno()).columns < 64
     columns = [
@@ -46,4 +40,4 @@ def show_rows(rows: list[dict[str, Any]]) -> None:
 
 def _cells(row: dict[str, Any]) -> list[str]:
     state = f"{row['state']} - {row['reason']}" if row["reason"] else row["state"]
-    return [row["slug"] or "-", row["status"], row["sessionId"] or "-", output.tilde(row["path"]), state]
+    return [row["slug"] or "-", row["status"], row["sessionId"] or "-", text.tilde(row["path"]), state]

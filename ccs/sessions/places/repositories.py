@@ -1,21 +1,16 @@
 """The repositories that can be named instead of spelled out: ghq's, and those under CCS_REPO_ROOTS."""
 
-from __future__ import annotations
-
 import os
+from collections.abc import Iterator
 
-from ccs.core import output
+from ccs.core import text
 from ccs.core.errors import CcsError
-from ccs.system import ghq
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from ccs.core.settings import Settings
+from ccs.core.settings import Settings
+from ccs.system import programs
 
 MAX_DEPTH = 4  # host/group/subgroup/repository
 MAX_LISTED = 20
+GHQ_TIMEOUT = 20
 
 
 class Repositories:
@@ -25,7 +20,7 @@ class Repositories:
         self.problem: CcsError | None = None  # why ghq's are missing; a path can be used without them
         listed = [path for root in settings.repo_roots for path in _scan(root, MAX_DEPTH)]
         try:
-            listed += ghq.repositories(settings)
+            listed += _ghq_repositories(settings)
         except CcsError as error:
             self.problem = error
         self.real_paths = _resolved(listed)  # by the path that it was listed under
@@ -37,17 +32,21 @@ class Repositories:
 
     def require(self, name: str) -> str:
         if self.problem:
-            raise CcsError(f"cannot look for {name}: {self.problem.message}; give its path instead")
+            raise CcsError(f"cannot look for {name}: {self.problem.message}", "give its path instead")
         found = self.named(name)
         if len(found) > 1:
-            names = [output.tilde(self._unique_name(path, found)) for path in found[:MAX_LISTED]]
+            names = [text.tilde(self._unique_name(path, found)) for path in found[:MAX_LISTED]]
             more = f"\n  and {len(found) - MAX_LISTED} more" if len(found) > MAX_LISTED else ""
             listing = "\n  ".join(names) + more
-            raise CcsError(f"several repositories are named {name}; use one of:\n  {listing}", "ambiguous")
+            raise CcsError(
+                f"several repositories are named {name}", f"use one of:\n  {listing}", code="ambiguous"
+            )
         if not found:
-            raise CcsError(f"there is no folder or repository {name}; {self._advice(name)}", "not-found")
+            raise CcsError(f"there is no folder or repository {name}", self._advice(name), code="not-found")
         if not os.path.isdir(found[0]):
-            raise CcsError(f"{name} is listed at {found[0]}, which is gone; clone it again", "not-found")
+            raise CcsError(
+                f"{name} is listed at {found[0]}, which is gone", "clone it again", code="not-found"
+            )
         return found[0]
 
     def names(self) -> list[str]:
@@ -76,7 +75,7 @@ def is_under_a_root(settings: Settings, repo: str) -> bool:
     def under(roots: list[str]) -> bool:
         return any(repo.startswith(os.path.realpath(root).rstrip("/") + "/") for root in roots)
 
-    return under([*settings.repo_roots]) or under(ghq.roots(settings))
+    return under([*settings.repo_roots]) or under(_ghq_roots(settings))
 
 
 def _scan(folder: str, depth: int) -> Iterator[str]:
@@ -108,3 +107,21 @@ def _resolved(paths: list[str]) -> dict[str, str]:
 
 def _tail(path: str, count: int) -> str:
     return "/".join(path.split("/")[-count:])
+
+
+def _ghq_repositories(settings: Settings) -> list[str]:
+    return _ask_ghq(settings, "list", "-p")
+
+
+def _ghq_roots(settings: Settings) -> list[str]:
+    return _ask_ghq(settings, "root", "--all")
+
+
+def _ask_ghq(settings: Settings, *arguments: str) -> list[str]:
+    if not (program := programs.find(settings.ghq_bin)):
+        return []
+    result = programs.run(program, *arguments, quick=True, timeout=GHQ_TIMEOUT)
+    if result.code:
+        reason = result.err.strip()[-500:] or f"exit status {result.code}"
+        raise CcsError(f"`ghq {' '.join(arguments)}` failed: {reason}")
+    return [os.path.normpath(line) for line in result.out.split("\n") if line.startswith("/")]

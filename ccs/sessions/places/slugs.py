@@ -4,15 +4,15 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
-from ccs.core import digests
-from ccs.core.record import Record
+from ccs.core import text as texts
 
 MAX_BYTES = 160  # a slug becomes part of file names
 MAX_PARENTS = 3
 
 
-class Holder(Record):
+class Holder(NamedTuple):
     """The session, running or remembered, that has a slug."""
 
     path: str
@@ -52,7 +52,7 @@ class Slugs:
         return self._numbered(_spelling(path, 1), path)
 
     def of_worktree(self, path: str, repo: str, branch: str) -> str:
-        name = clean(branch or os.path.basename(path)) or digest(branch or path)
+        name = clean(branch or os.path.basename(path)) or short_digest(branch or path)
         return self._preferring(_shortened(f"{self.of_folder(repo)}--{name}"), path)
 
     def of_scratch(self, path: str) -> str:
@@ -82,12 +82,12 @@ class Slugs:
         return {_spelling(repository, parents) for parents in range(1, MAX_PARENTS + 1)}
 
     def _numbered(self, stem: str, path: str) -> str:
-        slug = clean(f"{stem}-{digest(path)}")
+        slug = clean(f"{stem}-{short_digest(path)}")
         return slug if self._is_free(slug) else self._numbered(stem, path + "/")
 
 
-def digest(text: str) -> str:
-    return digests.digest(text, 6)
+def short_digest(text: str) -> str:
+    return texts.digest(text, 6)
 
 
 def _spelling(path: str, parents: int) -> str:
@@ -102,4 +102,4 @@ def _is_mark(char: str) -> bool:
 def _shortened(slug: str) -> str:
     if len(data := slug.encode()) <= MAX_BYTES:
         return slug
-    return f"{data[: MAX_BYTES - 7].decode(errors='ignore')}-{digest(slug)}"
+    return f"{data[: MAX_BYTES - 7].decode(errors='ignore')}-{short_digest(slug)}"

@@ -2,22 +2,21 @@
 
 import os
 
-from ccs.core import digests, files, output
+from ccs.claude import permissions, trust
+from ccs.claude.permissions import ANSWERS, LOCAL
+from ccs.core import files, text
 from ccs.core.errors import CcsError
 from ccs.core.settings import Settings
-from ccs.sessions.places import project_settings, repositories, scratch
-from ccs.sessions.places.project_settings import ANSWERS, LOCAL
-from ccs.system import git_files
-from ccs.system.claude import trust
+from ccs.sessions.places import repositories, scratch
+from ccs.system import git
 from ccs.system.git import Git
 
 MAX_SHOWN = 4
 
 
 class Untrusted(CcsError):
-    def __init__(self, reason: str) -> None:
-        super().__init__(f"{reason}; if you trust it, run the command again with --trust", "untrusted")
-        self.reason = reason
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, "if you trust it, run the command again with --trust", code="untrusted")
 
 
 def ensure(settings: Settings, place: str, *, trusting: bool = False) -> None:
@@ -50,29 +49,29 @@ def _vouchable(settings: Settings, place: str) -> str:
     """The folder that ccs may trust by itself in order to cover this place."""
     if scratch.is_scratch(settings, place) and scratch.is_empty(place):
         return place
-    checkout = git_files.checkout_around(place)
+    checkout = git.checkout_around(place)
     if checkout and repositories.is_under_a_root(settings, checkout.repo):
         return checkout.repo
-    raise Untrusted(f"claude does not trust {output.tilde(place)} yet")
+    raise Untrusted(f"claude does not trust {text.tilde(place)} yet")
 
 
 def _refuse_powers(settings: Settings, place: str, granted: str, *, in_use: bool) -> None:
     folders = trust.covering(place)
     for folder in folders[: folders.index(granted) + 1] if granted in folders else folders:
-        found = project_settings.powers(folder)
+        found = permissions.powers(folder)
         if in_use and LOCAL in found and set(found[LOCAL]) <= ANSWERS and not _is_tracked(settings, folder):
             del found[LOCAL]
         if found:
             listed = [f"{name}: {', '.join(keys[:MAX_SHOWN])}" for name, keys in found.items()]
             raise Untrusted(
-                f"{output.tilde(folder)} has project settings that can run commands or widen permissions "
+                f"{text.tilde(folder)} has project settings that can run commands or widen permissions "
                 f"({'; '.join(listed[:MAX_SHOWN])})"
             )
 
 
 def _is_tracked(settings: Settings, folder: str) -> bool:
     """Whether the local settings may have come with a commit, also by way of a link or a submodule."""
-    if git_files.checkout_around(folder) is None:
+    if git.checkout_around(folder) is None:
         return False
     tracked = Git(settings, folder).fields("ls-files", "--", ":(icase).claude")
     return any(name.lower() in (".claude", LOCAL) for name in tracked)
@@ -84,4 +83,4 @@ def _is_ours(settings: Settings, folder: str) -> bool:
 
 def _marker(settings: Settings, folder: str) -> str:
     """A file, not a row: losing the ledger must not turn ccs's trust into the user's."""
-    return f"{settings.state_dir}/trusted/{digests.digest(folder, 32)}"
+    return f"{settings.state_dir}/trusted/{text.digest(folder, 32)}"

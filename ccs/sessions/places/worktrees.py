@@ -2,23 +2,22 @@
 
 import os
 from contextlib import suppress
+from typing import NamedTuple
 
 from ccs.core import files
 from ccs.core.errors import CcsError, UsageError
 from ccs.core.locks import Lock
-from ccs.core.record import Record
 from ccs.core.settings import Settings
 from ccs.sessions.places import slugs
-from ccs.system import git_files
-from ccs.system.git import CHECKOUT_TIMEOUT, Git
-from ccs.system.git_files import HEADS
+from ccs.system import git
+from ccs.system.git import CHECKOUT_TIMEOUT, HEADS, Git
 
 FOLDER = ".worktrees"
 EXCLUDE = f"/{FOLDER}/"
 REMOTES = "refs/remotes/"
 
 
-class Worktree(Record):
+class Worktree(NamedTuple):
     """Where a branch is, or will be, checked out."""
 
     repo: str
@@ -31,7 +30,7 @@ class Worktree(Record):
 
 def lock(settings: Settings, repo: str) -> Lock:
     """Held from making one of its worktrees until a session is in it, and while removing one."""
-    return Lock(settings.state_dir, f"worktrees.{slugs.digest(repo)}", CHECKOUT_TIMEOUT)
+    return Lock(settings.state_dir, f"worktrees.{slugs.short_digest(repo)}", CHECKOUT_TIMEOUT)
 
 
 def home(repo: str) -> str:
@@ -56,16 +55,16 @@ def plan_again(settings: Settings, planned: Worktree) -> Worktree:
     """For the holder of the lock: another launch may have made it since, or `gc` removed it."""
     latest = _plan(settings, planned.repo, planned.branch, planned.repo)
     if latest.path != planned.path:
-        raise CcsError(f"{planned.branch} has just moved to {latest.path}; run the command again")
-    return latest.replace(start=latest.start and (planned.start or latest.start))
+        raise CcsError(f"{planned.branch} has just moved to {latest.path}", "run the command again")
+    return latest._replace(start=latest.start and (planned.start or latest.start))
 
 
 def _plan(settings: Settings, repo: str, branch: str, folder: str) -> Worktree:
     git = Git(settings, repo)
     if branch.startswith("-") or branch in ("HEAD", "@") or not git.holds("check-ref-format", HEADS + branch):
-        raise UsageError(f"{branch} cannot be the name of a branch; see `git help check-ref-format`")
+        raise UsageError(f"{branch} cannot be the name of a branch", "see `git help check-ref-format`")
     branch, start = _locate(git, branch)
-    path = os.path.join(home(repo), slugs.clean(branch) or slugs.digest(branch))
+    path = os.path.join(home(repo), slugs.clean(branch) or slugs.short_digest(branch))
     stale_record = False
     checkouts = git.checkouts()
     for checkout, held in checkouts:
@@ -74,18 +73,20 @@ def _plan(settings: Settings, repo: str, branch: str, folder: str) -> Worktree:
     for checkout, held in checkouts:
         if checkout.path == path and os.path.isdir(path):
             holding = f"the branch {held}" if held else "a detached HEAD"
-            raise CcsError(f"{path} holds {holding}, not {branch}; open it by its path, or use another name")
+            raise CcsError(
+                f"{path} holds {holding}, not {branch}", "open it by its path, or use another name"
+            )
         if checkout.path == path and held and not {"locked", "modules"} & {*os.listdir(checkout.git_dir)}:
             stale_record = True
         elif checkout.path == path or held == branch:
             raise CcsError(
-                f"git has a worktree at {checkout.path}, which is gone; "
-                f"bring it back, or use `git worktree remove` on it in {repo}"
+                f"git has a worktree at {checkout.path}, which is gone",
+                f"bring it back, or use `git worktree remove` on it in {repo}",
             )
     if git.fields("ls-files", "--", f":(icase){FOLDER}"):
-        raise CcsError(f"{FOLDER} is tracked in {repo}; use `git worktree add`, then `ccs new <path>`")
+        raise CcsError(f"{FOLDER} is tracked in {repo}", "use `git worktree add`, then `ccs new <path>`")
     if os.path.lexists(path) and (os.path.islink(path) or not os.path.isdir(path) or os.listdir(path)):
-        raise CcsError(f"{path} is in the way, and is not a worktree; move it, or use another name")
+        raise CcsError(f"{path} is in the way, and is not a worktree", "move it, or use another name")
     if start == "HEAD":
         start = _head(Git(settings, folder))
     return Worktree(repo=repo, branch=branch, path=path, start=start, stale_record=stale_record)
@@ -125,11 +126,11 @@ def _made_by_ccs(branch: str) -> str:
 
 
 def _repository_at(folder: str) -> str:
-    checkout = git_files.checkout_around(folder)
+    checkout = git.checkout_around(folder)
     if checkout and checkout.path == folder:
         return checkout.repo
     advice = f"name its top folder, {checkout.path}" if checkout else "run `git init` in it first"
-    raise CcsError(f"{folder} is not a git repository, so it can have no worktree; {advice}")
+    raise CcsError(f"{folder} is not a git repository, so it can have no worktree", advice)
 
 
 def _locate(git: Git, branch: str) -> tuple[str, str]:
@@ -142,12 +143,12 @@ def _locate(git: Git, branch: str) -> tuple[str, str]:
         if branch.startswith(remote + "/") and REMOTES + branch in refs:
             local = branch.removeprefix(remote + "/")
             if local.startswith("-"):
-                raise UsageError(f"{local} cannot be the name of a branch; see `git help check-ref-format`")
+                raise UsageError(f"{local} cannot be the name of a branch", "see `git help check-ref-format`")
             return local, "" if HEADS + local in git.refs(HEADS + local) else REMOTES + branch
     having = [remote for remote in remotes if f"{REMOTES}{remote}/{branch}" in refs]
     if len(having) > 1 and "origin" not in having:
         choices = ", ".join(f"@{remote}/{branch}" for remote in having)
-        raise CcsError(f"several remotes have {branch}; use one of {choices}", "ambiguous")
+        raise CcsError(f"several remotes have {branch}", f"use one of {choices}", code="ambiguous")
     if having:
         return branch, f"{REMOTES}{'origin' if 'origin' in having else having[0]}/{branch}"
     return branch, "HEAD"
@@ -156,11 +157,11 @@ def _locate(git: Git, branch: str) -> tuple[str, str]:
 def _head(git: Git) -> str:
     if commit := git.attempt("rev-parse", "--quiet", "--verify", "HEAD").out.strip():
         return commit
-    raise CcsError(f"{git.folder} has no commit to branch from; make one first")
+    raise CcsError(f"{git.folder} has no commit to branch from", "make one first")
 
 
 def _exclude(repo: str) -> None:
-    checkout = git_files.checkout_at(repo)
+    checkout = git.checkout_at(repo)
     path = f"{checkout.common_dir if checkout else repo}/info/exclude"
     before = files.read(path) or b""
     if EXCLUDE.encode() not in map(bytes.strip, before.splitlines()):

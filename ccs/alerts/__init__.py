@@ -1,0 +1,1 @@
+"""Telling the person, once for each incident."""

@@ -1,1 +1,0 @@
-"""Watching the sessions while nobody else does."""

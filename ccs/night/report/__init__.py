@@ -1,1 +1,0 @@
-"""The morning report: what happened while nobody was looking."""

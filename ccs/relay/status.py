@@ -1,0 +1,115 @@
+"""Relays as `ccs relay status` and `ccs report` show them. Times are in milliseconds, as in `ccs ls`."""
+
+import os
+from typing import Any
+
+from ccs.core.errors import CcsError
+from ccs.core.settings import Settings
+from ccs.relay import control, handoff, workers
+from ccs.relay.decide import Seen
+from ccs.sessions.context import Context
+from ccs.store import relays
+from ccs.store.relays import Relay, Round, by_name
+
+Summary = dict[str, Any]
+
+_DOING = {
+    "starting": "is starting",
+    "idle": "is idle",
+    "limited": "is rate-limited, and will try again",
+    "failed": "had an API error, and will try again",
+    "stopped": "is not running; the next tick starts it",
+}
+
+
+def of(context: Context, name: str | None) -> list[Summary]:
+    """The relay of that name, or the newest relay of each name."""
+    relays = (
+        [*by_name(context.ledger).values()] if name is None else [control.require(context.ledger, name)[0]]
+    )
+    return [summary(context, relay) for relay in relays]
+
+
+def handoff_of(context: Context, name: str, number: int) -> str:
+    """The text of that round's handoff."""
+    relay, _ = control.require(context.ledger, name)
+    found = [one for one in relays.rounds(context.ledger, relay.id) if one.number == number and one.handoff]
+    if not found:
+        raise CcsError(
+            f"round {number} of {name} left no handoff", f"see `ccs relay status {name}`", code="not-found"
+        )
+    is_copy = found[0].handoff == handoff.copy_path(
+        context.settings, found[0], handoff.HANDOFF
+    )  # an older ccs kept none
+    folder = os.path.realpath(handoff.copies_folder(context.settings)) if is_copy else relay.path
+    return handoff.read(folder, found[0].handoff, "handoff", handoff.MAX_HANDOFF)
+
+
+def summary(context: Context, relay: Relay) -> Summary:
+    rounds = relays.rounds(context.ledger, relay.id)
+    last, doing = rounds[-1], ""
+    if relay.state == relays.RUNNING:
+        doing = _doing(relay, last, workers.look(context, relay, last)[0])
+    return {
+        "name": relay.name,
+        "state": relay.state,
+        "reason": relay.reason,
+        "detail": doing or (last.problem if relay.state == relays.HELD else ""),
+        "path": relay.path,
+        "commander": relay.commander or None,
+        "check": relay.check_command or None,
+        "round": last.number,
+        "maxRounds": relay.max_rounds,
+        "until": millis(relay.until),
+        "startedAt": millis(relay.started_at),
+        "endedAt": millis(relay.ended_at),
+        "rounds": [
+            _round(context.settings, relay, *pair) for pair in zip(rounds, [*rounds[1:], None], strict=True)
+        ],
+    }
+
+
+def millis(moment: float) -> int | None:
+    return int(moment * 1000) or None
+
+
+def _round(settings: Settings, relay: Relay, round: Round, following: Round | None) -> Summary:
+    is_over = round.phase in (relays.CLOSING, relays.OVER)
+    handover = following.started_at - round.ended_at if following and following.started_at else None
+    kick = handoff.copy_path(settings, round, handoff.KICK)
+    unfinished = None if relay.state == relays.RUNNING else relay.state
+    return {
+        "slug": round.slug,
+        "startedAt": millis(round.started_at),
+        "endedAt": millis(round.ended_at if is_over else relay.ended_at),
+        "outcome": round.handed if is_over else unfinished,
+        "sessionId": round.session_id or None,
+        "handoff": round.handoff or None,
+        "kick": kick if round.next_kick and os.path.exists(kick) else None,
+        "handoverSeconds": None if handover is None else int(max(handover, 0) * 1000) / 1000,
+        "checks": [
+            {
+                "at": millis(one.at),
+                "seconds": int(one.seconds * 1000) / 1000,
+                "passed": one.passed,
+                "verdict": one.verdict,
+            }
+            for one in round.checks
+        ],
+    }
+
+
+def _doing(relay: Relay, round: Round, seen: Seen) -> str:
+    if round.phase == relays.CHECKING and relay.check_command:
+        return f"checking the work of {round.slug}"
+    if round.phase != relays.WORKING:
+        return f"handing over from {round.slug}"
+    if seen.blocked:
+        return f"{round.slug} waits at a dialog, for a login or for a limit to reset; see `ccs ls`"
+    if seen.in_background:
+        return f"{round.slug} waits for a background command"
+    if seen.state == "idle" and seen.open_question:
+        return f"{round.slug} waits for an answer; see `ccs inbox`"
+    if seen.state == "stopped" and not round.session_id:
+        return f"{round.slug} is starting"
+    return f"{round.slug} {_DOING.get(seen.state, 'is working')}"

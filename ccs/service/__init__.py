@@ -1,0 +1,1 @@
+"""The service that runs the tick: under systemd, under launchd, or from a crontab line."""

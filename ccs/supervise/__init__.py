@@ -1,0 +1,1 @@
+"""Keeping sessions going while nobody is looking."""

@@ -1,0 +1,1 @@
+"""The one session that is always brought back."""

@@ -1,1 +1,0 @@
-"""Claude Code: its files, its variables and its command line."""
