@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from ccs.claude.transcript import LOGIN_ERROR, OVERFLOW_ERROR
+from ccs.core.clock import SET_BACK_BEYOND
 from ccs.core.settings import Settings
 from ccs.runtime import jobs
 from ccs.sessions.context import Context
 from ccs.sessions.model import Session
-from ccs.sessions.reconcile import JUST_CHANGED
 from ccs.store import alerts as alert_store
 from ccs.store.alerts import Incident
 from ccs.store.events import Event
@@ -60,7 +60,7 @@ def update_lasting(
         alert
         for alert in alerts
         if alert.lasting and going_on is not None and alert.key not in keys and alert.key not in going_on
-        if not 0 <= alert.ts - seen_at < JUST_CHANGED  # one that was raised after this look is news to it
+        if not 0 <= alert.ts - seen_at < SET_BACK_BEYOND  # one that was raised after this look is news to it
     ]
     if new or over or owed:
         with ledger:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from ccs.claude import transcript
@@ -268,13 +267,18 @@ def quit_at(sessions_dir: str, session_id: str) -> float:
 
 def tokens_used(files: Iterable[str]) -> dict[str, int] | None:
     """With their subagents'. None if there is no transcript to go by."""
-    paths = [Path(file) for file in files]
-    if not paths:
+    from glob import escape, glob  # slow to import, and only the report needs it
+
+    if not (paths := [*files]):
         return None
     replies: dict[object, dict[str, object]] = {}
-    subagents = [sub for main in paths for sub in main.with_suffix("").glob("subagents/**/*.jsonl")]
+    subagents = [
+        sub
+        for main in paths
+        for sub in glob(f"{escape(main.removesuffix('.jsonl'))}/subagents/**/*.jsonl", recursive=True)
+    ]
     for path in paths + subagents:
-        for line in transcript.lines_backwards(str(path), within=None):
+        for line in transcript.lines_backwards(path, within=None):
             record = transcript.parse(line) if b'"usage"' in line else None
             message = record.get("message") if record and record.get("type") == "assistant" else None
             if isinstance(message, dict) and isinstance(message.get("usage"), dict):

@@ -10,6 +10,7 @@ T = TypeVar("T")
 
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 LONGEST_DURATION = 3650 * UNITS["d"]
+SET_BACK_BEYOND = 300  # seconds; a record from further in the future only shows that the clock was set back
 
 
 def wait_for(look: Callable[[], T], timeout: float, every: float = 0.01) -> T:

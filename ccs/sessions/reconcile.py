@@ -5,6 +5,7 @@ import os
 from ccs.claude import conversation, registry, transcript
 from ccs.claude.registry import Entry
 from ccs.core import files
+from ccs.core.clock import SET_BACK_BEYOND
 from ccs.core.settings import Settings
 from ccs.sessions import closings
 from ccs.sessions.model import Snapshot, TmuxSession
@@ -17,7 +18,6 @@ from ccs.store.sessions import SessionRecord
 OUTLIVED_AFTER = 60  # seconds; a shutdown ends sessions a little before their server
 LAUNCH_TAKES = 10  # seconds from a launch's record to its pane, at most
 ENDING_TAKES = 60  # seconds from being recorded as closed to its end, at most
-JUST_CHANGED = 300  # a record from further in the future than this only shows that the clock was set back
 REGISTERS_WITHIN = 2  # seconds by which a record's start may trail claude's own
 
 Change = tuple[SessionRecord, EventName | None]  # a corrected record, and the event that it shows
@@ -43,7 +43,8 @@ def reconcile(
         for record, event in changes(known, snapshot):
             before = known.get(record.slug)
             if event == "died":
-                record, event = _with_traces(settings, record)
+                record = postmortem(settings, record)
+                event = "closed" if record.closed else "died"
             records.save(ledger, record)
             known[record.slug] = record
             if before and before.session_id != record.session_id and event != "started":
@@ -63,7 +64,7 @@ def changes(known: dict[str, SessionRecord], snapshot: Snapshot) -> list[Change]
     found, server_id = [], snapshot.server_id
     for slug in sorted({*known, *snapshot.in_tmux}):
         record, session = known.get(slug), snapshot.in_tmux.get(slug)
-        if record and 0 <= record.changed_at - snapshot.at < JUST_CHANGED:
+        if record and 0 <= record.changed_at - snapshot.at < SET_BACK_BEYOND:
             continue  # the record is newer than the snapshot
         if session and session.entry and session.entry.ready:
             change = _running(record, session, session.entry, server_id, snapshot.at)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from ccs.claude import registry
 from ccs.claude.registry import Entry
+from ccs.core import clock
 from ccs.core.settings import Settings
 from ccs.sessions import reconcile, states
 from ccs.sessions.model import Session, Snapshot, TmuxSession
@@ -62,7 +63,7 @@ def record_states(ledger: Ledger, snapshot: Snapshot, only: Iterable[TmuxSession
     orphans = [
         status.slug
         for status in records.statuses_without_session(ledger)
-        if status.slug not in snapshot.in_tmux and abs(snapshot.at - status.since) > reconcile.JUST_CHANGED
+        if status.slug not in snapshot.in_tmux and abs(snapshot.at - status.since) > clock.SET_BACK_BEYOND
     ]
     if not changed and not orphans:
         return

@@ -8,9 +8,9 @@ from ccs.claude.hooks import HookEvent
 from ccs.claude.registry import Entry
 from ccs.claude.transcript import LIMIT_ERROR, LOGIN_ERROR, OVERFLOW_ERROR
 from ccs.core import clock
+from ccs.core.clock import SET_BACK_BEYOND
 from ccs.core.settings import Settings
 from ccs.sessions.model import DIED, IN_BACKGROUND, Owner, Session, SessionState, State, TmuxSession
-from ccs.sessions.reconcile import JUST_CHANGED
 from ccs.store import events
 from ccs.store import hub as hub_store
 from ccs.store.hub import HubRecord
@@ -252,7 +252,7 @@ def _is_in_flux(
 ) -> bool:
     if record and not session and not record.ended_at:  # it has just been launched
         return True
-    if not -JUST_CHANGED < now - status.since < HOOKS_TAKE:
+    if not -SET_BACK_BEYOND < now - status.since < HOOKS_TAKE:
         return False
     disagree = state.name != status.state and state.is_busy != (status.state in ("working", "stalled"))
     registry_trails = disagree and session and session.entry and session.entry.status_at < status.since

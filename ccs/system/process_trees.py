@@ -17,7 +17,22 @@ from ccs.system.processes import LAUNCH_VARIABLE, Process
 
 SHELLS = {"sh", "ash", "bash", "dash", "zsh", "fish", "ksh", "mksh", "csh", "tcsh", "nu", "pwsh"}
 # What runs behind these cannot be seen from here, and is usually a shell.
-GATEWAYS = {"ssh", "mosh-client", "telnet", "su", "sudo", "doas", "login", "tmux", "screen", "script"}
+GATEWAYS = {
+    "ssh",
+    "mosh-client",
+    "telnet",
+    "su",
+    "sudo",
+    "doas",
+    "login",
+    "tmux",
+    "screen",
+    "script",
+    "docker",
+    "podman",
+    "kubectl",
+    "busybox",
+}
 
 
 def family(roots: Iterable[int], *launches: str) -> list[Process]:
@@ -72,7 +87,7 @@ def is_bare_shell(pid: int) -> bool:
     try:
         process = psutil.Process(pid)
         name, *arguments = process.cmdline() or [""]
-        is_shell = os.path.basename(name).lstrip("-") in ("sh", "bash", "dash", "zsh", "fish", "ksh", "tcsh")
+        is_shell = os.path.basename(name).lstrip("-") in SHELLS
         return is_shell and all(word.startswith("-") for word in arguments) and not process.children()
     except psutil.Error:
         return False
@@ -138,9 +153,6 @@ def is_asleep(pid: int) -> bool:
         return all(thread.status() == psutil.STATUS_SLEEPING for thread in threads)
     except (psutil.NoSuchProcess, OSError):
         return False
-
-
-GATEWAYS |= {"docker", "podman", "kubectl", "busybox"}
 
 
 class Program(NamedTuple):

@@ -60,7 +60,7 @@ def boot_id() -> str:
         return programs.run(
             "/usr/sbin/sysctl", "-n", "kern.bootsessionuuid", quick=True, timeout=5
         ).out.strip()
-    with open("/proc/sys/kernel/random/boot_id", encoding="ascii") as file:
+    with open("/proc/sys/kernel/random/boot_id", encoding="utf-8") as file:
         # A restarted container or WSL keeps the kernel's id but gets a new first process.
         return f"{file.read().strip()}-{first.start if (first := find(1)) else 0}"
 

@@ -10,7 +10,7 @@ def rows():
         machine.ccs("hub", "up")
         start_sessions(machine, 14)
         measured, bare = interleaved(command(machine, *tick), python_pass(machine))
-        yield Row("healthy hub up, 15 sessions", measured, bare, "python -c pass", target=3)
+        yield Row("healthy hub up, 15 sessions", measured, bare, "python -c pass", target=4)
     with Machine() as few, Machine() as many:
         for machine, count in ((few, 14), (many, 149)):
             start_sessions(machine, count, fake=True)

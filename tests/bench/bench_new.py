@@ -24,7 +24,7 @@ def new_and_kill(machine, target):
 
 def launching(machine):
     new, bare = interleaved(new_and_kill(machine, "."), bare_launch(machine), runs=15)
-    yield Row("new to ready", new, bare, "bare tmux + claude", target=3)
+    yield Row("new to ready", new, bare, "bare tmux + claude", target=2)
 
 
 def among_repositories(machine):

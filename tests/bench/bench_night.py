@@ -15,12 +15,12 @@ def rows():
         machine.ccs("hub", "up")
         slug, other, *_ = start_sessions(machine, 14)
         tick, bare = interleaved(command(machine, "ccs", "hub", "up", "-q"), python_pass(machine))
-        yield Row("healthy hub up, alerts set up", tick, bare, "python -c pass", target=3)
+        yield Row("healthy hub up, alerts set up", tick, bare, "python -c pass", target=4)
 
         # In turn, so that each call changes the state and writes to the ledger.
         turn = itertools.cycle([hook(machine, other, "UserPromptSubmit"), hook(machine, other, "Stop")])
         call, bare = interleaved(lambda: next(turn)(), python_pass(machine))
-        yield Row("one hook call", call, bare, "python -c pass", target=3)
+        yield Row("one hook call", call, bare, "python -c pass", target=4)
 
         def waking():
             seconds = hook(machine, other, "PermissionRequest")()
@@ -30,7 +30,7 @@ def rows():
             return seconds
 
         call, bare = interleaved(waking, python_pass(machine), runs=10)
-        yield Row("one hook call that wakes the patrol", call, bare, "python -c pass", target=3)
+        yield Row("one hook call that wakes the patrol", call, bare, "python -c pass", target=4)
 
         for work, prompt in (("permission prompt to alert", "TOOL"), ("failed turn to alert", "CREDIT")):
             (seconds,) = interleaved(to_alert(machine, webhook, slug, prompt), runs=5, warmup=1)

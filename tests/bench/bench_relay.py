@@ -40,5 +40,5 @@ def rows():
             runs=RUNS,
             warmup=WARMUP,
         )
-        yield Row("relay handover", warm, bare, "bare tmux + claude", target=10)
-        yield Row("relay handover, long after `relay next`", cold, bare, "bare tmux + claude", target=10)
+        yield Row("relay handover", warm, bare, "bare tmux + claude", target=2.5)
+        yield Row("relay handover, long after `relay next`", cold, bare, "bare tmux + claude", target=2.5)

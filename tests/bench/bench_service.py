@@ -28,4 +28,4 @@ def rows():
             return seconds
 
         measured, bare = interleaved(recovery, bare_launch(machine), runs=15)
-        yield Row("hub killed to hub ready, under systemd", measured, bare, "bare tmux + claude", target=5)
+        yield Row("hub killed to hub ready, under systemd", measured, bare, "bare tmux + claude", target=3)

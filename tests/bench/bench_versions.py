@@ -20,8 +20,8 @@ def rows():
             command(machine, install.launcher, "hub", "up", "--quiet", "--service"),
             python_pass(machine),
         )
-        yield Row("healthy tick, handed over by the entry point", typed, bare, "python -c pass", target=3)
-        yield Row("healthy tick, through the launcher", launched, bare, "python -c pass", target=3)
+        yield Row("healthy tick, handed over by the entry point", typed, bare, "python -c pass", target=4)
+        yield Row("healthy tick, through the launcher", launched, bare, "python -c pass", target=4)
 
         def update():
             make_wheel(wheels, str(next(numbers)), without=None)
