@@ -108,9 +108,9 @@ def _dispatch(arguments: list[str]) -> int:
 
             return job_runner.run(Settings(), name)
         case ["host-setup"]:
-            from ccs.hosts import setup
+            from ccs.hosts import drift
 
-            output.show_json(setup.describe(Settings()))
+            output.show_json(drift.local_setup(Settings()))
             return 0
     from ccs.cli import app
     from ccs.supervise.hub import approvals

@@ -104,7 +104,7 @@ def _install(context: Context, as_json: bool) -> None:
 
 
 def _offer_linger(*, may_ask: bool) -> None:
-    from ccs.system import systemd
+    from ccs.service import systemd
 
     if not (may_ask and typer.confirm("Turn linger on?", default=True, err=True)):
         output.hint("Turn it on with `loginctl enable-linger`.")

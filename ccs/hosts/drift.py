@@ -1,16 +1,29 @@
-"""Every machine's own checks, and how each differs from this one."""
+"""`doctor --all-hosts`: every machine's own checks, and how its setup differs from this one's."""
 
+import codecs
+import hashlib
+import json
+import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from ccs.claude import program
+from ccs.core import files
 from ccs.core.check import Check, fail, ok, warn
+from ccs.core.errors import CcsError
 from ccs.core.settings import Settings
-from ccs.hosts import setup, survey
-from ccs.hosts.call import HostError
+from ccs.hosts import remote
+from ccs.hosts.remote import HostError
 from ccs.hosts.request import HERE
+from ccs.versions import running
 
+SETUP_COMMAND = "host-setup"  # every release asks every other by this name, for this shape
+UNREADABLE = "unreadable"
+
+_NOT_PART_OF_A_SKILL = {".git", ".DS_Store", "__pycache__", "node_modules", ".venv"}
+_LARGEST_READ = 4 * 1024 * 1024  # a larger file is compared by its size
 Setup = dict[str, Any]
-
 VERSIONS = ("ccs", "claude")
 FILES = {
     "CLAUDE.md": "~/.claude/CLAUDE.md",
@@ -19,6 +32,68 @@ FILES = {
 }
 _DOCTOR_TAKES = 50  # seconds; its slowest check waits 30 for the source of updates
 _NAMES_SHOWN = 8
+
+
+def local_setup(settings: Settings) -> dict[str, Any]:
+    """`CLAUDE.md`, `settings` and `skills` each map the names of their parts to digests."""
+    folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
+    try:
+        claude = program.version(settings)
+    except CcsError:
+        claude = ""
+    return {"ccs": running.version(), "claude": claude, **digests(folder)}
+
+
+def digests(folder: Path) -> dict[str, dict[str, str]]:
+    memory = folder / "CLAUDE.md"
+    return {
+        "CLAUDE.md": {"CLAUDE.md": _of_file(memory)} if os.path.exists(memory) else {},
+        "settings": _of_settings(folder / "settings.json"),
+        "skills": _of_skills(folder / "skills"),
+    }
+
+
+def _of_settings(path: Path) -> dict[str, str]:
+    """Key by key, so that layout and order make no difference."""
+    try:
+        values = json.loads((files.read(str(path), files.MAX_SETTINGS) or b"").strip() or b"{}")
+        return {key: _digest(json.dumps(value, sort_keys=True).encode()) for key, value in values.items()}
+    except (OSError, ValueError, AttributeError):
+        return {path.name: UNREADABLE}
+
+
+def _of_skills(folder: Path) -> dict[str, str]:
+    try:
+        names = sorted(files.names_in(str(folder)))
+    except OSError:
+        return {folder.name: UNREADABLE}
+    return {name: _of_skill(folder / name) for name in names if os.path.isfile(folder / name / "SKILL.md")}
+
+
+def _of_skill(skill: Path) -> str:
+    parts, seen = {}, set()
+    for parent, folders, names in os.walk(skill, followlinks=True):  # dotfile managers make links
+        is_new = (real := os.path.realpath(parent)) not in seen
+        seen.add(real)
+        folders[:] = sorted({*folders} - _NOT_PART_OF_A_SKILL) if is_new else []
+        for path in (Path(parent, name) for name in {*names} - _NOT_PART_OF_A_SKILL if is_new):
+            parts[str(path.relative_to(skill))] = _of_file(path)
+    return _digest(json.dumps(parts, sort_keys=True).encode())
+
+
+def _of_file(path: Path) -> str:
+    try:
+        if not path.is_file():  # reading a pipe would never end
+            return UNREADABLE
+        if (size := path.stat().st_size) > _LARGEST_READ:
+            return _digest(b"%d bytes" % size)
+        return _digest(path.read_bytes().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").rstrip())
+    except OSError:
+        return UNREADABLE
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 class Report(NamedTuple):
@@ -31,9 +106,9 @@ class Report(NamedTuple):
 
 def examine(settings: Settings, here: Callable[[], list[Check]], flags: Sequence[str] = ()) -> list[Report]:
     """`flags` make `doctor` elsewhere give what `here` does."""
-    answers = survey.everywhere(
-        survey.others(settings),
-        lambda: Report(host=HERE, checks=here(), setup=setup.describe(settings)),
+    answers = remote.everywhere(
+        remote.others(settings),
+        lambda: Report(host=HERE, checks=here(), setup=local_setup(settings)),
         lambda host: _ask(settings, host, flags),
     )
     ours, *theirs = (
@@ -66,7 +141,7 @@ def compare(host: str, ours: Setup, theirs: Setup) -> dict[str, Check]:
 
 
 def _difference(host: str, ours: dict[str, str], theirs: dict[str, str], *, named: bool) -> str:
-    unreadable = {name for side in (ours, theirs) for name in side if side[name] == setup.UNREADABLE}
+    unreadable = {name for side in (ours, theirs) for name in side if side[name] == UNREADABLE}
     groups = {
         "different": {name for name in ours.keys() & theirs if ours[name] != theirs[name]} - unreadable,
         "only here": ours.keys() - theirs.keys() - unreadable,
@@ -93,22 +168,22 @@ def _failed(error: HostError) -> Report:
 
 def _ask(settings: Settings, host: str, flags: Sequence[str]) -> Report:
     limit = settings.host_timeout + _DOCTOR_TAKES
-    answer, _ = survey.ask(settings, host, "doctor", *flags, "--json", limit=limit)
+    answer, _ = remote.ask(settings, host, "doctor", *flags, "--json", limit=limit)
     try:
         checks = [_as_check(host, found) for found in answer["checks"]]
     except (KeyError, TypeError):
-        raise survey.not_understood(host) from None
+        raise remote.not_understood(host) from None
     if not checks or any(check.status not in ("ok", "warn", "fail") for check in checks):
-        raise survey.not_understood(host)
+        raise remote.not_understood(host)
     try:
-        described, _ = survey.ask(settings, host, setup.COMMAND, limit=limit)
+        described, _ = remote.ask(settings, host, SETUP_COMMAND, limit=limit)
     except HostError as error:
         if error.code != "too-old":
             raise
         checks.append(warn("drift", "its ccs is too old to compare claude and its files", error.remedy))
         return Report(host=host, checks=checks, setup={"ccs": str(answer.get("version") or "")})
     if not _is_setup(described):
-        raise survey.not_understood(host)
+        raise remote.not_understood(host)
     return Report(host=host, checks=checks, setup=described)
 
 

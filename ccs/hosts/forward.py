@@ -1,5 +1,6 @@
 """`ccs --host H ...`: one command on another machine, as if it ran here."""
 
+import codecs
 import json
 import os
 import re
@@ -10,8 +11,9 @@ from typing import TextIO
 from ccs.core import files, output
 from ccs.core.errors import CcsError, UsageError
 from ccs.core.settings import Settings
-from ccs.hosts import call, screen, script
-from ccs.hosts.request import Request, understand
+from ccs.core.text import printable
+from ccs.hosts import remote, request
+from ccs.hosts.request import Request, parse_request, script_for
 from ccs.sessions import callers
 from ccs.sessions.callers import Caller, Role
 from ccs.sessions.context import Context
@@ -25,13 +27,20 @@ _WORKERS_COMMANDS = ("ask", "relay next", "relay done")
 _COMMANDERS_COMMANDS = ("inbox", "reply", "relay status", "relay stop")
 _UNKNOWN_TO_IT = (b"No such command", b"No such option")
 _ADVICE = re.compile(rb"(`|(?<!Usage): )ccs [a-z]")
+# What draws tables, progress bars and a typed answer: colour, a line up or erased, the cursor hidden.
+_DRAWING = re.compile(r"(\x1b\[(?:[0-9;]{0,40}m|[0-9]?[AK]|\?25[hl])|[\r\x08])")
+_UNFINISHED = re.compile(r"\x1b(\[[0-9;?]{0,40})?\Z")
+# What a full-screen program undoes as it ends: its screen, the mouse, focus and paste reports, the cursor.
+_RESET_TERMINAL = (
+    b"\x1b[?1049l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?25h\x1b[0m"
+)
 
 
 def run(context: Context, host: str, arguments: list[str]) -> int:
     """Return the command's exit code."""
     ssh.checked_name(host)
     home = os.path.expanduser("~")
-    request = understand(arguments, home)
+    request = parse_request(arguments, home)
     caller = context.caller
     _refuse_unprompted(caller, request)
     if request.file_written is not None:
@@ -42,12 +51,12 @@ def run(context: Context, host: str, arguments: list[str]) -> int:
 
     terminal = _gets_terminal(request)
     own_input = terminal or request.converses
-    plan = script.write(
+    plan = script_for(
         request, files=contents, input=input, env=env, home=home, terminal=terminal, own_input=own_input
     )
     if own_input and plan.input:  # the script itself needs the input
         terminal = own_input = False
-        plan = script.write(request, files=contents, input=input, env=env, home=home)
+        plan = script_for(request, files=contents, input=input, env=env, home=home)
 
     out = _Stream(sys.stdout, terminal=terminal, verbatim=terminal and request.full_screen)
     err = _Stream(sys.stderr)
@@ -55,10 +64,10 @@ def run(context: Context, host: str, arguments: list[str]) -> int:
     sinks = (held_out.extend, held_err.extend) if plan.stand_ins else (out.write, err.write)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that ssh ends too, and restores the terminal
     try:
-        code = call.run(context.settings, host, plan, *sinks, terminal=terminal, own_input=own_input)
-    except call.HostError as error:
+        code = remote.run(context.settings, host, plan, *sinks, terminal=terminal, own_input=own_input)
+    except remote.HostError as error:
         if terminal and request.full_screen and error.code == "connection-lost":
-            out.write(screen.RESET)
+            out.write(_RESET_TERMINAL)
         raise
     if plan.stand_ins:
         printed, follows, content = bytes(held_out).partition(plan.file_follows)
@@ -117,7 +126,7 @@ class _Stream:
 
     def __init__(self, stream: TextIO, *, terminal: bool = False, verbatim: bool = False) -> None:
         self._stream = stream.buffer
-        self._filter = screen.Filter(drawing=terminal) if stream.isatty() and not verbatim else None
+        self._filter = ControlCodeFilter(drawing=terminal) if stream.isatty() and not verbatim else None
         self.last = b""
 
     def write(self, chunk: bytes) -> None:
@@ -150,9 +159,28 @@ def _require_writable(path: str) -> None:
         raise UsageError(f"cannot write {path}: --out takes a regular file here, in a folder that exists")
 
 
-def _with_our_paths(text: bytes, request: Request, plan: script.Script, *, as_json: bool) -> bytes:
+def _with_our_paths(text: bytes, request: Request, plan: request.Script, *, as_json: bool) -> bytes:
     for place, stand_in in plan.stand_ins.items():
         path = os.path.abspath(request.words[place])
         shown = json.dumps(path)[1:-1] if as_json else path
         text = text.replace(stand_in.encode(), os.fsencode(shown))
     return text
+
+
+class ControlCodeFilter:
+    """Takes the control codes out of a stream, wherever its chunks happen to end."""
+
+    def __init__(self, *, drawing: bool) -> None:
+        self._drawing = drawing
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._held = ""
+
+    def __call__(self, chunk: bytes) -> bytes:
+        text = self._held + self._decoder.decode(chunk)
+        if not self._drawing:
+            return printable(text).encode()
+        end = unfinished.start() if (unfinished := _UNFINISHED.search(text)) else len(text)
+        self._held = text[end:]
+        pieces = _DRAWING.split(text[:end])
+        pieces[::2] = map(printable, pieces[::2])
+        return "".join(pieces).encode()

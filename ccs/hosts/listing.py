@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ccs.core.settings import Settings
-from ccs.hosts import survey
-from ccs.hosts.call import HostError
+from ccs.hosts import remote
+from ccs.hosts.remote import HostError
 from ccs.hosts.request import HERE
 from ccs.sessions.context import Context
 
@@ -32,9 +32,9 @@ class Merged(NamedTuple):
 
 
 def take(settings: Settings, query: Query) -> Merged:
-    hosts = survey.others(settings)
+    hosts = remote.others(settings)
     return merge(
-        survey.everywhere(hosts, partial(_here, Context(settings), query), partial(_ask, settings, query))
+        remote.everywhere(hosts, partial(_here, Context(settings), query), partial(_ask, settings, query))
     )
 
 
@@ -56,7 +56,7 @@ class Watcher:
 
     def __init__(self, settings: Settings, query: Query, every: float) -> None:
         self._settings, self._query, self._every = settings, query, every
-        self._hosts = survey.others(settings)
+        self._hosts = remote.others(settings)
         self._latest: dict[str, Answer | HostError] = {}
         self._asking: dict[str, threading.Thread] = {}
         self._looked_at = 0.0
@@ -71,7 +71,7 @@ class Watcher:
             if host not in self._asking or not self._asking[host].is_alive():
                 self._asking[host] = threading.Thread(target=self._refresh, args=[host], daemon=True)
                 self._asking[host].start()
-        answers = {HERE: survey.attempt(HERE, partial(_here, Context(self._settings), self._query))}
+        answers = {HERE: remote.attempt(HERE, partial(_here, Context(self._settings), self._query))}
         deadline = time.monotonic() + first * self._every / 2
         for host, thread in self._asking.items():
             thread.join(max(deadline - time.monotonic(), 0))
@@ -84,7 +84,7 @@ class Watcher:
         return self.last
 
     def _refresh(self, host: str) -> None:
-        self._latest[host] = answer = survey.attempt(host, partial(_ask, self._settings, self._query, host))
+        self._latest[host] = answer = remote.attempt(host, partial(_ask, self._settings, self._query, host))
         if isinstance(answer, HostError):
             time.sleep(7 * self._every)  # a server may ban an address that keeps failing to log in
 
@@ -105,9 +105,9 @@ def _here(context: Context, query: Query) -> Answer:
 def _ask(settings: Settings, query: Query, host: str) -> Answer:
     flags = ["-l"] * query.long
     flags += [word for key, value in query.labels.items() for word in ("--label", f"{key}={value}")]
-    rows, warnings = survey.ask(settings, host, "ls", *flags, "--json", limit=2 * settings.host_timeout)
+    rows, warnings = remote.ask(settings, host, "ls", *flags, "--json", limit=2 * settings.host_timeout)
     if not isinstance(rows, list) or not all(map(_is_row, rows)):
-        raise survey.not_understood(host)
+        raise remote.not_understood(host)
     return rows, warnings
 
 

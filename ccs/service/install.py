@@ -1,19 +1,23 @@
 """Installing, refreshing, printing and removing the service. A change that fails is undone."""
 
+import hashlib
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from ccs.claude import program, trust
 from ccs.core import files
 from ccs.core.errors import CcsError, UsageError, describe
+from ccs.core.locks import Lock
 from ccs.core.settings import Settings
 from ccs.runtime import environments, launcher
-from ccs.service import description
-from ccs.service import manager as managers
+from ccs.service import description, systemd
 from ccs.service.description import (
+    Manager,
     Service,
+    UnitFile,
     planned,
     record_path,
     recorded,
@@ -24,20 +28,61 @@ from ccs.service.description import (
     whole_environment,
 )
 from ccs.service.launchd import Launchd
-from ccs.service.manager import (
-    Backup,
-    Manager,
-    UnitFile,
-    digest_of_files,
-    keep_foreign,
-    record_files,
-    write_files,
-)
 from ccs.service.systemd import Systemd
 from ccs.sessions.context import Context
 from ccs.supervise.hub import service_link
-from ccs.system import launchd, systemd
+from ccs.system import launchd
 from ccs.versions import news, running
+
+
+class _Backup:
+    """A file as it is now: absent, a link (a masked unit, or one kept with dotfiles), or its content."""
+
+    def __init__(self, unit: UnitFile) -> None:
+        self.path = unit.path
+        self.link = os.readlink(self.path) if os.path.islink(self.path) else None
+        self.content = None if self.link else files.read(self.path)
+        self.mode = 0 if self.content is None else os.stat(self.path).st_mode & 0o777
+
+    def put_back(self) -> None:
+        if self.content is not None:
+            files.write_if_changed(self.path, self.content, mode=self.mode)
+        elif os.path.lexists(self.path):
+            os.unlink(self.path)
+        if self.link:
+            os.symlink(self.link, self.path)
+
+
+def _lock(settings: Settings) -> Lock:
+    """Whoever holds it may be waiting for a tick."""
+    return Lock(settings.state_dir, "service", service_link.tick_time_limit(settings))
+
+
+def _write_files(units: list[UnitFile]) -> None:
+    for unit in units:
+        if unit.text is None:
+            files.remove(unit.path)
+        else:
+            files.write(unit.path, unit.text.encode(), mode=unit.mode)
+
+
+def _keep_foreign(settings: Settings, units: list[UnitFile], earlier: Service | None) -> list[str]:
+    """Copy aside what the shell ccs or a person wrote, before it is replaced."""
+    found = [(unit, unit.on_disk()) for unit in units]
+    if earlier and earlier.digest == _digest_of_files(text for _, text in found):
+        return []
+    foreign = [unit.path for unit, text in found if text and text != unit.text]
+    folder = f"{settings.state_dir}/replaced-service"
+    return [shutil.copy(path, files.make_folder(folder)) for path in foreign]
+
+
+def _record_files(settings: Settings, service: Service, units: list[UnitFile]) -> None:
+    written = service._replace(digest=_digest_of_files(unit.text for unit in units))
+    files.write_state(record_path(settings), written._asdict())
+
+
+def _digest_of_files(texts: Iterable[str | None]) -> str:
+    return hashlib.sha256(repr([*texts]).encode()).hexdigest()
 
 
 def manager_of(settings: Settings, platform: str | None = None) -> Manager:
@@ -99,16 +144,16 @@ def install(context: Context) -> Installed:
     launcher.ensure(settings)
     if why := manager.why_absent():
         raise NoManager(why, description.crontab_line(settings, service))
-    with managers.lock(settings):
+    with _lock(settings):
         service, earlier = manager.placed(service), recorded(settings)
         units = [*manager.files(service).values()]
-        kept = keep_foreign(settings, units, earlier)
+        kept = _keep_foreign(settings, units, earlier)
         service_link.held_file(settings)
         with _undone_on_failure(manager, service, units):
-            write_files(units)
+            _write_files(units)
             tick = _verified_tick(manager, service)
             manager.switch_on(service)
-            record_files(settings, service, units)
+            _record_files(settings, service, units)
         if earlier and manager.files(earlier)["service"].path != units[0].path:
             _remove(manager, earlier)
     paths = [unit.path for unit in units if unit.text]
@@ -121,7 +166,7 @@ def install(context: Context) -> Installed:
 def uninstall(settings: Settings) -> list[str]:
     """Remove the service and leave every session running. Returns the files that it removed."""
     manager = manager_of(settings)
-    with managers.lock(settings):
+    with _lock(settings):
         services = [manager.placed(planned(settings)), recorded(settings)]
         removed = [path for service in services if service for path in _remove(manager, service)]
         files.remove(record_path(settings))
@@ -141,7 +186,7 @@ def _verified_tick(manager: Manager, service: Service) -> service_link.Tick:
 
 @contextmanager
 def _undone_on_failure(manager: Manager, service: Service, units: list[UnitFile]) -> Iterator[None]:
-    before, load_again = [*map(Backup, units)], manager.checkpoint(service)
+    before, load_again = [*map(_Backup, units)], manager.checkpoint(service)
     try:
         yield
     except BaseException as error:
@@ -174,7 +219,7 @@ def _remove(manager: Manager, service: Service) -> list[str]:
 
 def refresh(settings: Settings) -> None:
     """Rewrite the installed files if this version writes them differently. They keep their environment."""
-    with managers.lock(settings):
+    with _lock(settings):
         manager, installed = manager_of(settings), recorded(settings)
         # One that a person has switched off stays as it is.
         if not installed or manager.why_absent() or manager.not_loaded(installed):
@@ -190,12 +235,12 @@ def refresh(settings: Settings) -> None:
 def _rewrite(manager: Manager, installed: Service) -> None:
     service = installed._replace(timeout=timeout(Settings(whole_environment(installed))))
     units = [*manager.files(service).values()]
-    if digest_of_files(unit.text for unit in units) == installed.digest or not os.path.isfile(units[0].path):
+    if _digest_of_files(unit.text for unit in units) == installed.digest or not os.path.isfile(units[0].path):
         return
-    keep_foreign(manager.settings, units, installed)
-    before = [*map(Backup, units)]
+    _keep_foreign(manager.settings, units, installed)
+    before = [*map(_Backup, units)]
     try:
-        write_files(units)
+        _write_files(units)
         if service.autostart != "on":  # a tick would start a hub that nobody asked for
             manager.reread(service)
         elif not manager.try_out(service):
@@ -207,4 +252,4 @@ def _rewrite(manager: Manager, installed: Service) -> None:
             saved.put_back()
         manager.end_trial(installed)
         raise
-    record_files(manager.settings, service, units)
+    _record_files(manager.settings, service, units)

@@ -10,8 +10,7 @@ from ccs.claude.program import Login
 from ccs.core import clock
 from ccs.core.errors import CcsError
 from ccs.core.files import shipped
-from ccs.service.description import Service, whole_environment
-from ccs.service.manager import LOGIN_TIMEOUT, Manager, UnitFile
+from ccs.service.description import LOGIN_TIMEOUT, Manager, Service, UnitFile, whole_environment
 from ccs.supervise.hub import service_link
 from ccs.supervise.hub.service_link import Tick
 from ccs.system import launchd, programs

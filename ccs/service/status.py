@@ -11,9 +11,10 @@ from ccs.core.clock import format_duration
 from ccs.core.errors import CcsError, describe
 from ccs.core.settings import Settings
 from ccs.core.text import tilde
-from ccs.service import description
+from ccs.service import description, systemd
 from ccs.service.description import (
     TICK,
+    Manager,
     Service,
     planned,
     recorded,
@@ -22,9 +23,8 @@ from ccs.service.description import (
     whole_environment,
 )
 from ccs.service.install import manager_of
-from ccs.service.manager import Manager
 from ccs.supervise.hub import service_link
-from ccs.system import programs, systemd
+from ccs.system import programs
 
 # These differ from one shell to the next without anything being wrong.
 _OF_THE_SHELL = ("PATH", "USER", "TMUX_TMPDIR")

@@ -1,19 +1,23 @@
 """The service as three systemd units: the tick, a timer, and a path unit on the file that the hub holds."""
 
+import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+
+from platformdirs import user_config_dir
 
 from ccs.claude import program
 from ccs.claude.program import Login
 from ccs.core import clock
 from ccs.core.errors import CcsError
 from ccs.core.files import shipped
-from ccs.service.description import TICK, Service, whole_environment
-from ccs.service.manager import LOGIN_TIMEOUT, Manager, UnitFile
+from ccs.service.description import LOGIN_TIMEOUT, TICK, Manager, Service, UnitFile, whole_environment
 from ccs.supervise.hub import service_link
 from ccs.supervise.hub.service_link import Tick
-from ccs.system import systemd
+from ccs.system import programs
+from ccs.system.programs import Result
 
 _TEMPLATES = {
     "on": {"service": "hub.service", "timer": "hub.timer", "path": "hub.path"},
@@ -21,25 +25,26 @@ _TEMPLATES = {
     "off": {"service": "hub.service"},
 }
 _PARTS = ("timer", "path", "service")  # the order in which to stop them
+_NO_MANAGER = "this machine has no `systemd --user`"
 
 
 class Systemd(Manager):
     name = "systemd"
 
     def why_absent(self) -> str:
-        return systemd.why_absent()
+        return _why_absent()
 
     def placed(self, service: Service) -> Service:
-        return service._replace(folder=systemd.unit_folder())
+        return service._replace(folder=_unit_folder())
 
     def files(self, service: Service) -> dict[str, UnitFile]:
-        assignments = (systemd.quoted(f"{name}={value}") for name, value in service.environment.items())
+        assignments = (quoted(f"{name}={value}") for name, value in service.environment.items())
         values = {
-            "command": " ".join([systemd.quoted(service.launcher), *TICK]),
+            "command": " ".join([quoted(service.launcher), *TICK]),
             "environment": "\n".join(f"Environment={assignment}" for assignment in assignments),
             "timeout": service.timeout,
             "interval": service.interval,
-            "held": systemd.literal(service.held),
+            "held": literal(service.held),
         }
         texts = {
             part: Path(shipped("service_templates"), name).read_text("utf-8").format_map(values)
@@ -55,18 +60,20 @@ class Systemd(Manager):
         return broken + [unit for unit in _triggers(service) if _switches(unit) != (True, True)]
 
     def login(self, service: Service) -> Login | None:
-        return program.login(self.settings, systemd.environment() | whole_environment(service), LOGIN_TIMEOUT)
+        return program.login(
+            self.settings, _manager_environment() | whole_environment(service), LOGIN_TIMEOUT
+        )
 
     def checkpoint(self, service: Service) -> Callable[[], None]:
         before = {unit: _switches(unit) for unit in (_unit(service, part) for part in _PARTS)}
 
         def put_back() -> None:
-            systemd.do("daemon-reload")
+            _checked("daemon-reload")
             for unit, (enabled, active) in before.items():
                 if enabled:
-                    systemd.do("enable", unit)
+                    _checked("enable", unit)
                 if active:
-                    systemd.do("start", "--no-block", unit)
+                    _checked("start", "--no-block", unit)
 
         return put_back
 
@@ -81,10 +88,10 @@ class Systemd(Manager):
             )
         clock.wait_for(lambda: _property(unit, "ActiveState") != "activating", service.timeout, every=0.1)
         if _property(unit, "ActiveState") == "active":  # as a unit with RemainAfterExit stays
-            systemd.do("stop", unit)
+            _checked("stop", unit)
         before = service_link.last_tick(self.settings)
-        result = systemd.systemctl("start", unit, timeout=service.timeout + 30)
-        ended = systemd.properties(unit, "Result", "ExecMainStatus")
+        result = _systemctl("start", unit, timeout=service.timeout + 30)
+        ended = _properties(unit, "Result", "ExecMainStatus")
         is_ccs_exit = ended["Result"] == "exit-code" and int(ended["ExecMainStatus"]) < 126
         if result.code and not is_ccs_exit:
             raise CcsError(
@@ -107,17 +114,17 @@ class Systemd(Manager):
         triggers = _triggers(service)
         _disable(service, keep=triggers)
         if triggers:
-            systemd.do("enable", *triggers)
-            systemd.do("restart", *triggers)
-        systemd.systemctl("reset-failed", *(_unit(service, part) for part in _PARTS))
+            _checked("enable", *triggers)
+            _checked("restart", *triggers)
+        _systemctl("reset-failed", *(_unit(service, part) for part in _PARTS))
 
     def switch_off(self, service: Service) -> None:
         _disable(service, keep=[])
         _stop_sparing_tmux(_unit(service))
-        systemd.systemctl("reset-failed", *(_unit(service, part) for part in _PARTS))
+        _systemctl("reset-failed", *(_unit(service, part) for part in _PARTS))
 
     def reread(self, service: Service) -> None:
-        systemd.do("daemon-reload")
+        _checked("daemon-reload")
         for part, file in self.files(service).items():
             unit = _unit(service, part)
             if file.text and Path(file.path).exists() and (state := _load_state(unit)) != "loaded":
@@ -133,7 +140,7 @@ def _triggers(service: Service) -> list[str]:
 
 
 def _property(unit: str, name: str) -> str:
-    return systemd.properties(unit, name)[name]
+    return _properties(unit, name)[name]
 
 
 def _load_state(unit: str) -> str:
@@ -142,7 +149,7 @@ def _load_state(unit: str) -> str:
 
 def _switches(unit: str) -> tuple[bool, bool]:
     """Whether the unit is enabled, and whether it is active."""
-    seen = systemd.properties(unit, "UnitFileState", "ActiveState")
+    seen = _properties(unit, "UnitFileState", "ActiveState")
     return seen["UnitFileState"] == "enabled", seen["ActiveState"] == "active"
 
 
@@ -154,9 +161,83 @@ def _disable(service: Service, keep: list[str]) -> None:
         for wants in Path(service.folder).glob("*.wants"):
             (wants / unit).unlink(missing_ok=True)
         if unit != _unit(service) and _property(unit, "ActiveState") == "active":
-            systemd.do("stop", unit)
+            _checked("stop", unit)
 
 
 def _stop_sparing_tmux(unit: str) -> None:
     if _property(unit, "KillMode") == "process":
-        systemd.do("stop", unit)
+        _checked("stop", unit)
+
+
+def _why_absent() -> str:
+    """Empty if a user manager answers."""
+    if not programs.find("systemctl"):
+        return _NO_MANAGER
+    result = _systemctl("show", "--property=Version")
+    if not result.code:
+        return ""
+    if os.path.isdir("/run/systemd/system"):  # as after `su`, which opens no login session
+        return f"your `systemd --user` is not running (`sudo loginctl enable-linger {os.getuid()}` starts it)"
+    return _NO_MANAGER
+
+
+def _systemctl(*arguments: str, timeout: float = 30) -> Result:
+    # systemctl finds the manager through this. `sudo` and cron leave it out, and `su` keeps the last user's.
+    runtime = os.environ.get("XDG_RUNTIME_DIR", "")
+    if not (os.path.isdir(runtime) and os.stat(runtime).st_uid == os.getuid()):
+        runtime = f"/run/user/{os.getuid()}"
+    env = {**os.environ, "XDG_RUNTIME_DIR": runtime}
+    return programs.run("systemctl", "--user", *arguments, timeout=timeout, env=env)
+
+
+def _checked(verb: str, *units: str) -> str:
+    return _systemctl(verb, *units).checked(f"`systemctl --user {verb}` failed")
+
+
+def _properties(unit: str, *names: str) -> dict[str, str]:
+    lines = _checked("show", f"--property={','.join(names)}", unit).splitlines()
+    return dict.fromkeys(names, "") | dict(line.split("=", 1) for line in lines if "=" in line)
+
+
+def _manager_environment() -> dict[str, str]:
+    """What the manager gives every unit; nothing if there is no manager."""
+    try:
+        lines = _checked("show-environment").splitlines()
+    except CcsError:
+        return {}
+    # A value with special characters comes as $'...'.
+    pairs = (line.partition("=") for line in lines)
+    return {name: value[2:-1] if value.startswith("$'") else value for name, _, value in pairs}
+
+
+def _unit_folder() -> str:
+    """Where the manager looks. An XDG_CONFIG_HOME that only the shell has set means nothing to it."""
+    chosen, usual = f"{user_config_dir()}/systemd/user", os.path.expanduser("~/.config/systemd/user")
+    with suppress(CcsError):
+        if chosen != usual and chosen in _checked("show", "--property=UnitPath"):
+            return chosen
+    return usual
+
+
+def lingers() -> bool | None:
+    """Whether the manager runs while nobody is logged in; None where there is no logind to ask."""
+    try:
+        result = programs.run("loginctl", "show-user", str(os.getuid()), "--property=Linger", timeout=10)
+    except CcsError:
+        return None
+    return {"Linger=yes": True, "Linger=no": False}.get(result.out.strip())
+
+
+def enable_linger() -> None:
+    result = programs.run("loginctl", "--no-ask-password", "enable-linger")
+    result.checked("cannot turn linger on")
+
+
+def literal(text: str) -> str:
+    """For a setting that takes one path, where only specifiers are expanded."""
+    return text.replace("%", "%%")
+
+
+def quoted(text: str) -> str:
+    """One word of `Environment=`, or of an `ExecStart=:`, whose colon already turns `$` off."""
+    return '"' + literal(text).replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from ccs.cli import app
 from ccs.core.errors import UsageError
-from ccs.hosts import drift, listing, request, screen, script, setup
+from ccs.hosts import drift, forward, listing, request
 from ccs.system import ssh
 from tests.rig import until
 
@@ -38,11 +38,11 @@ def test_only_our_own_options_are_taken_for_ours():
         "--out",
         "o",
     ]
-    understood = request.understand(words, "/h/me")
+    understood = request.parse_request(words, "/h/me")
     assert (understood.under_home, understood.files_read, understood.file_written) == ((1,), (6,), None)
-    assert request.understand(["send", "x", "/h/me/notes"], "/h/me").under_home == ()
+    assert request.parse_request(["send", "x", "/h/me/notes"], "/h/me").under_home == ()
     with pytest.raises(UsageError, match="only one"):
-        request.understand(["x", "--prompt-file", "-", "--file", "-"], "/h/me")
+        request.parse_request(["x", "--prompt-file", "-", "--file", "-"], "/h/me")
 
 
 def test_every_option_that_names_a_file_is_known():
@@ -95,7 +95,7 @@ def test_a_script_passes_on_any_bytes(tmp_path_factory, words, data, shell):
     (folder / "sh").symlink_to(f"/bin/{shell}")  # sh is dash on Debian, and bash on a Mac
     (folder / "ccs").write_text("""#!/bin/sh\nprintf '%s\\0' "$@"; cat""")
     (folder / "ccs").chmod(0o755)
-    plan = script.write(request.Request(words=("x", *map(os.fsdecode, words))), input=data)
+    plan = request.script_for(request.Request(words=("x", *map(os.fsdecode, words))), input=data)
     assert plan.command.isascii() and plan.command.isprintable()
     env = {"PATH": f"{folder}:/usr/bin:/bin"}
     with subprocess.Popen(plan.command, shell=True, env=env, stdin=-1, stdout=-1, bufsize=0) as process:
@@ -122,9 +122,9 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES)).map("".join), st.integers(1, 5), st.booleans())
 def test_the_filter_lets_through_only_drawing_however_it_is_cut(text, size, drawing):
-    data, through = text.encode(), screen.Filter(drawing=drawing)
+    data, through = text.encode(), forward.ControlCodeFilter(drawing=drawing)
     shown = b"".join(through(data[start : start + size]) for start in range(0, len(data), size)).decode()
-    assert shown == screen.Filter(drawing=drawing)(data).decode()
+    assert shown == forward.ControlCodeFilter(drawing=drawing)(data).decode()
     assert shown.count("あ") == text.count("あ") and shown.count("\x1b") == drawing * text.count("\x1b[1m")
     assert shown.replace("\x1b[1m", "").replace("\r", "").replace("\n", "").isprintable()
 
@@ -141,9 +141,9 @@ def test_digests_ignore_how_a_file_was_saved_and_admit_what_they_could_not_read(
     linked = folder("dotfiles", {"s/SKILL.md": "one\r\ntwo", "s/.DS_Store": "x", "s/__pycache__/x": "x"})
     (saved / "skills").symlink_to(linked)
     (linked / "s/loop").symlink_to(linked / "s")
-    ours = {"ccs": "1", "claude": "2", **setup.digests(plain)}
-    assert setup.digests(saved) == setup.digests(plain) != setup.digests(tmp_path / "none")
+    ours = {"ccs": "1", "claude": "2", **drift.digests(plain)}
+    assert drift.digests(saved) == drift.digests(plain) != drift.digests(tmp_path / "none")
     assert {check.status for check in drift.compare("box", ours, ours).values()} == {"ok"}
 
-    broken = {**ours, **setup.digests(folder("c", {"settings.json": "{oops"}))}
+    broken = {**ours, **drift.digests(folder("c", {"settings.json": "{oops"}))}
     assert drift.compare("box", broken, broken)["settings"].status == "warn"
