@@ -8,6 +8,7 @@ if "RIG" not in os.environ:
     raise pytest.UsageError("tests run ccs and claude, so they need isolation: use tests/rig/run pytest ...")
 
 from tests.rig import Machine
+from tests.rig.patrol import Webhook
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -57,6 +58,15 @@ def inside(machine, monkeypatch):
         monkeypatch.setenv(key, value)
     monkeypatch.chdir(machine.work)
     return machine
+
+
+@pytest.fixture
+def webhook(machine):
+    """Receives the machine's alerts. The hub is paused, which the patrol must not mind."""
+    with Webhook() as server:
+        machine.configure(NOTIFY=server.url, NOTIFY_AFTER=0)
+        machine.write(".cc-hub/paused", "")
+        yield server
 
 
 def forbid_skip(report):

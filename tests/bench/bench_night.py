@@ -5,8 +5,8 @@ import json
 import time
 
 from tests.bench.harness import Row, command, interleaved, measure, python_pass, start_sessions
-from tests.night.scene import Webhook, approve, settle
 from tests.rig import Machine, until
+from tests.rig.patrol import Webhook, approve, settle
 
 
 def rows():

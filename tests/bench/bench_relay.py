@@ -4,7 +4,7 @@ import itertools
 import time
 
 from tests.bench.harness import Row, bare_launch, interleaved
-from tests.relay import scene
+from tests.relay import scripted
 from tests.rig import Machine
 
 RUNS, WARMUP = 10, 1
@@ -12,21 +12,23 @@ RUNS, WARMUP = 10, 1
 
 def rows():
     with Machine() as machine:
-        requests, rounds = scene.Requests(machine), 2 * (RUNS + WARMUP) + 1
-        scene.prepare(machine, rounds + 1)
+        requests, rounds = scripted.Requests(machine), 2 * (RUNS + WARMUP) + 1
+        scripted.prepare(machine, rounds + 1)
         for number in range(1, rounds + 1):
-            scene.script(machine, number, f"{scene.NEXT.format(number + 1)} THEN HOLD end{number} SAY over")
-        scene.start(machine, "--max-rounds", str(rounds))
+            scripted.script(
+                machine, number, f"{scripted.NEXT.format(number + 1)} THEN HOLD end{number} SAY over"
+            )
+        scripted.start(machine, "--max-rounds", str(rounds))
         numbers = itertools.count(1)
 
         def handover(*, cold):
             number = next(numbers)
             requests.wait("^Recorded", number, results=True)
             if cold:  # as if the turn had gone on for minutes after `relay next`
-                scene.sql(machine, "UPDATE rounds SET handed_at = handed_at - 3600")
-                scene.rest(machine)
+                scripted.sql(machine, "UPDATE rounds SET handed_at = handed_at - 3600")
+                scripted.rest(machine)
             else:
-                scene.status(machine)  # takes as long as its job does to begin watching
+                scripted.status(machine)  # takes as long as its job does to begin watching
             ended = time.time()
             machine.api.release(f"end{number}")
             seconds = requests.wait(rf"^job {number + 1}\.")["time"] - ended

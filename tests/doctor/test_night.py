@@ -6,8 +6,8 @@ from ccs.claude.program import Login
 from ccs.core.clock import format_utc
 from ccs.doctor import night
 from ccs.supervise.awake import Hold, Status
-from tests.night.scene import SECRET, start
 from tests.rig.made_up import T0
+from tests.rig.patrol import SECRET, start
 
 
 def findings(machine, **options):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.relay import scene
+from tests.relay import scripted
 from tests.rig import until
 
 HELD = "held for the person"
@@ -20,14 +20,14 @@ def ssh_calls(machine):
 
 def start_relay(machine, first_round, *options):
     machine.write(machine.work / "k1", "job 1.")
-    scene.script(machine, 1, first_round)
-    scene.start(machine, *options)
+    scripted.script(machine, 1, first_round)
+    scripted.start(machine, *options)
 
 
 def start_waiting_worker(machine, *options):
     """Its question, number 1, is held for the person."""
     start_relay(machine, 'TOOL ccs ask --human "Drop the table?"', *options)
-    scene.Requests(machine).wait(HELD, results=True)
+    scripted.Requests(machine).wait(HELD, results=True)
     machine.ready("n-1", "idle")
 
 
@@ -110,7 +110,7 @@ def test_no_name_gives_a_sessions_answer_the_tag_of_the_person_or_of_ccs(machine
     machine.ccs("new", machine.folder("boss"), "--name", name)
     machine.api.on("Question 1 from", "TOOL ccs reply 1 Spaces.")
     start_relay(machine, 'TOOL ccs ask "Tabs?"', "--commander", name)
-    answer = scene.Requests(machine).wait("Answer to question 1")["text"]
+    answer = scripted.Requests(machine).wait("Answer to question 1")["text"]
     assert f"from session-{name}] Answer to question 1, from session-{name}:" in answer
     assert [one["by"] for one in machine.ccs("report", "--json").json["decisions"]] == [f"session-{name}"]
 
@@ -120,15 +120,15 @@ def test_an_unmanaged_claude_cannot_name_itself_the_person_the_patrol_or_the_hub
     machine.ccs("new", machine.work, "--name", "ear")
     for name in ("the-person", "Patrol", "hub"):
         machine.start_claude(name, "TOOL ccs send ear hello", session=f"own-{name}")
-        sent = scene.Requests(machine).wait(rf"from \S*{name}\] hello")
+        sent = scripted.Requests(machine).wait(rf"from \S*{name}\] hello")
         assert f"from session-{name}]" in sent["text"]
 
 
 def test_a_relays_check_is_not_the_person(machine):
     machine.ccs("new", machine.folder("ear"))
     machine.ccs("ask", "Drop the table?")
-    start_relay(machine, scene.DONE, "--check", "ccs reply 1 yes; ccs send ear checked")
-    assert "from check:n]" in scene.Requests(machine).wait(r"\] checked")["text"]
+    start_relay(machine, scripted.DONE, "--check", "ccs reply 1 yes; ccs send ear checked")
+    assert "from check:n]" in scripted.Requests(machine).wait(r"\] checked")["text"]
     assert question(machine)["state"] == "held"
 
 
@@ -138,7 +138,7 @@ def test_the_hub_answers_a_held_question_once_the_person_approves(machine):
     hub_is_asked(machine, 'ccs reply 1 "Keep it; it\'s \\$5." 2>&1')
     assert question(machine)["state"] == "held"
     machine.ccs("answer", "hub", "1")
-    scene.Requests(machine).wait(re.escape("from the person, through the hub: Keep it; it's $5."))
+    scripted.Requests(machine).wait(re.escape("from the person, through the hub: Keep it; it's $5."))
     assert question(machine)["answeredBy"] == "the person, through the hub"
 
 
@@ -199,7 +199,7 @@ def test_the_hub_hands_on_a_file_once_the_person_approves(machine):
     start_hub_and_listener(machine)
     hub_is_asked(machine, "ccs send ear --file ~/secret.txt")
     machine.ccs("answer", "hub", "1")
-    scene.Requests(machine).wait("from hub] SAY the-secret")
+    scripted.Requests(machine).wait("from hub] SAY the-secret")
 
 
 def test_the_hub_hands_on_its_own_files_and_words_unasked(machine):
@@ -207,7 +207,7 @@ def test_the_hub_hands_on_its_own_files_and_words_unasked(machine):
     machine.write(".cc-hub/own.txt", "from a file")
     machine.talk("hub", "TOOL ccs send ear --file own.txt THEN TOOL echo from a pipe | ccs send ear --file -")
     for words in ("from a file", "from a pipe"):
-        scene.Requests(machine).wait(f"from hub] {words}")
+        scripted.Requests(machine).wait(f"from hub] {words}")
 
 
 def test_ccs_refuses_the_hub_what_no_prompt_has_shown(machine, ssh_calls):

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tests.relay import scene
+from tests.relay import scripted
 from tests.rig import RIG
 
 HAND_ON = "TOOL ccs relay next --kick K --handoff H"
@@ -13,10 +13,10 @@ def run_two_rounds(machine, *options):
     """Both write the same file, and the first adds to it after it has handed on."""
     machine.write(machine.work / "k1", "job 1.")
     first = f"TOOL echo job 2. > K; echo note 1, job 2. > H THEN {HAND_ON} THEN TOOL echo late answer >> H"
-    scene.script(machine, 1, first)
-    scene.script(machine, 2, "TOOL echo note 2 > H; echo spoiled > K THEN TOOL ccs relay done --handoff H")
-    scene.start(machine, "--claude-arg", "--allowedTools=Bash", *options)
-    return scene.reaches(machine, "done")["rounds"]
+    scripted.script(machine, 1, first)
+    scripted.script(machine, 2, "TOOL echo note 2 > H; echo spoiled > K THEN TOOL ccs relay done --handoff H")
+    scripted.start(machine, "--claude-arg", "--allowedTools=Bash", *options)
+    return scripted.reaches(machine, "done")["rounds"]
 
 
 def test_each_round_points_to_private_copies_of_what_it_left(machine):
@@ -36,10 +36,10 @@ def test_a_slow_commander_reads_the_round_that_it_was_told_of(machine):
     machine.write("commander/.claude/settings.json", re.search(r"```json\n(.*?)```", page, re.S)[1])
     machine.ccs("new", machine.home / "commander", "--trust")
     run_two_rounds(machine, "--commander", "commander")
-    requests = scene.Requests(machine)
+    requests = scripted.Requests(machine)
     told = requests.wait(r"round 1 \(n-1\) has ended")["text"]
     requests.wait("Relay n is done")
-    scene.rest(machine)
+    scripted.rest(machine)
     machine.ready("commander", "idle")
     path = re.search(r"Review its handoff: (\S+)", told)[1]
     assert "late answer" in machine.talk("commander", f'CALL Read {{"file_path": "{path}"}}')
@@ -49,7 +49,7 @@ def test_a_slow_commander_reads_the_round_that_it_was_told_of(machine):
 
 def test_the_copies_go_with_the_relays_record(machine):
     copy = Path(run_two_rounds(machine)[0]["handoff"])
-    scene.sql(machine, "UPDATE relays SET ended_at = 1")
-    scene.script(machine, 1, "HOLD never SAY unreachable")
-    scene.start(machine, name="m")
+    scripted.sql(machine, "UPDATE relays SET ended_at = 1")
+    scripted.script(machine, 1, "HOLD never SAY unreachable")
+    scripted.start(machine, name="m")
     assert not copy.parent.exists()

@@ -12,8 +12,8 @@ from ccs.sessions.model import SessionState
 from ccs.store import relays
 from ccs.store.relays import CheckRun, Relay, Round
 from ccs.store.sessions import StatusRecord
-from tests.relay.scene import CHECK, CUT, IDLE
-from tests.relay.world import FAULTS, HABITS, World
+from tests.relay.scripted import CHECK, CUT, IDLE
+from tests.relay.simulation import FAULTS, HABITS, World
 from tests.rig import made_up
 
 NOW = 1e9

@@ -5,8 +5,8 @@ import signal
 import threading
 from contextlib import contextmanager
 
-from tests.relay import scene
-from tests.relay.scene import CUT, NEXT, Requests, script
+from tests.relay import scripted
+from tests.relay.scripted import CUT, NEXT, Requests, script
 from tests.rig import RIG, until
 
 # Stands in for tmux, and kills the job that calls it just before or just after a chosen command.
@@ -31,7 +31,7 @@ def never_two_workers(machine):
 
     def watch():
         while not over.wait(0.05):
-            if len(alive := scene.workers(machine)) > 1 and alive == scene.workers(machine):
+            if len(alive := scripted.workers(machine)) > 1 and alive == scripted.workers(machine):
                 together.append(alive)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -44,80 +44,80 @@ def never_two_workers(machine):
 
 def test_the_job_is_killed_all_through_a_handover(machine):
     requests = Requests(machine)
-    scene.prepare(machine, 2)
+    scripted.prepare(machine, 2)
     script(machine, 1, "HOLD go " + NEXT.format(2))
-    machine.api.on(scene.CHECK, "SAY mended")
+    machine.api.on(scripted.CHECK, "SAY mended")
     machine.ccs("hub", "down")
     machine.link("ps")
     machine.script("deadly-tmux", DEADLY_TMUX.format(root=machine.root, tmux=RIG.tmux))
     machine.configure(TMUX_BIN=machine.bin / "deadly-tmux")
     check = "echo >> runs; case $(wc -l < runs) in *1) kill -9 $PPID; exec sleep 777;; *2) exit 1;; esac"
     with never_two_workers(machine):
-        scene.start(machine, "--check", check)
+        scripted.start(machine, "--check", check)
         traps = ["before-paste-buffer", "after-paste-buffer", "before-kill-pane", "after-new-session"]
         for name in traps:
             (machine.root / name).touch()
         machine.api.release("go")
 
         def ticks_until_done():
-            if scene.jobs(machine) and not scene.running(machine, "job relay"):
-                scene.tick(machine)
-            return scene.sql(machine, "SELECT settled FROM relays") == [(1,)]
+            if scripted.jobs(machine) and not scripted.running(machine, "job relay"):
+                scripted.tick(machine)
+            return scripted.sql(machine, "SELECT settled FROM relays") == [(1,)]
 
         until(ticks_until_done, "the relay to end", timeout=200, interval=0.3)
     assert not [name for name in traps if (machine.root / name).exists()]
-    assert requests.kicks() == [1, 2] and len(requests.having(scene.CHECK)) == 1
-    assert scene.status(machine)["state"] == "done"
-    assert not scene.running(machine, "sleep 777") and not scene.workers(machine)
-    scene.assert_no_faults(machine)
+    assert requests.kicks() == [1, 2] and len(requests.having(scripted.CHECK)) == 1
+    assert scripted.status(machine)["state"] == "done"
+    assert not scripted.running(machine, "sleep 777") and not scripted.workers(machine)
+    scripted.assert_no_faults(machine)
 
 
 def test_tmux_dies_then_the_machine_while_restores_compete(machine):
     requests = Requests(machine)
-    scene.prepare(machine, 3)
+    scripted.prepare(machine, 3)
     machine.allow("Bash(sleep:*)")
     script(machine, 2, "TOOL sleep 888")
     machine.api.on(CUT, "HOLD never SAY unreachable")
     machine.ccs("hub", "down")
     machine.configure(RESTORE_ON_BOOT="on")
-    scene.tick(machine)
+    scripted.tick(machine)
     with never_two_workers(machine):
-        scene.start(machine)
-        until(lambda: scene.running(machine, "sleep 888"), "round 2 to run its tool", timeout=120)
-        first = scene.on_disk(machine, "n-2", "sleep 888")
+        scripted.start(machine)
+        until(lambda: scripted.running(machine, "sleep 888"), "round 2 to run its tool", timeout=120)
+        first = scripted.on_disk(machine, "n-2", "sleep 888")
         os.kill(first["pid"], signal.SIGSTOP)  # so that it outlives its terminal
-        scene.rest(machine)
+        scripted.rest(machine)
         os.kill(int(machine.tmux("display-message", "-p", "#{pid}").out), signal.SIGKILL)
-        scene.tick(machine)
+        scripted.tick(machine)
         requests.wait(CUT)
-        assert not scene.running(machine, "sleep 888")
+        assert not scripted.running(machine, "sleep 888")
 
-        scene.on_disk(machine, "n-2", CUT)
-        scene.rest(machine)
+        scripted.on_disk(machine, "n-2", CUT)
+        scripted.rest(machine)
         machine.reboot()
         machine.api.on(CUT, NEXT.format(3))
         machine.run_at_once([["ccs", "hub", "up", "-q"], ["ccs", "restore", "--last", "--yes"]], expect=None)
-        status = scene.reaches(machine, "done")
-        scene.rest(machine)
+        status = scripted.reaches(machine, "done")
+        scripted.rest(machine)
     assert requests.kicks() == [1, 2, 3] and len(requests.having(CUT)) == 2
     assert status["rounds"][1]["sessionId"] == first["sessionId"]
     assert machine.ccs("restore", "--all", "--yes", "--json").json["restored"] == []
-    assert not scene.workers(machine)
-    scene.assert_no_faults(machine)
+    assert not scripted.workers(machine)
+    scripted.assert_no_faults(machine)
 
 
 def test_the_service_alone_carries_it_over_a_reboot(systemd_machine):
     machine, requests = systemd_machine, Requests(systemd_machine)
-    scene.prepare(machine, 2)
+    scripted.prepare(machine, 2)
     script(machine, 1, "HOLD never SAY unreachable")
     machine.api.on(CUT, NEXT.format(2))
     machine.configure(HUB_AGENT_INTERVAL=5)
     machine.ccs("hub", "agent", "--install")
-    assert "not ticking" not in scene.start(machine).err
+    assert "not ticking" not in scripted.start(machine).err
     requests.wait(r"^job 1\.")
-    scene.on_disk(machine, "n-1", "job 1.")
+    scripted.on_disk(machine, "n-1", "job 1.")
     machine.reboot()
-    scene.reaches(machine, "done")
+    scripted.reaches(machine, "done")
     assert requests.kicks() == [1, 2]
 
 
@@ -127,12 +127,12 @@ def test_an_old_claude_without_hooks(make_machine):
     with machine.edit_json(".claude/settings.json") as settings:
         settings["disableAllHooks"] = True
         settings["permissions"] = {}
-    scene.prepare(machine, 2)
-    machine.api.on(scene.CHECK, "SAY mended")
+    scripted.prepare(machine, 2)
+    machine.api.on(scripted.CHECK, "SAY mended")
     check = 'echo "$MINE" >> runs; [ $(wc -l < runs) != 1 ]'
-    started = scene.start(machine, "--check", check, env={"MINE": "kept"})
+    started = scripted.start(machine, "--check", check, env={"MINE": "kept"})
     assert "permission mode default" in started.err, "which no setting names"
-    scene.reaches(machine, "done")
+    scripted.reaches(machine, "done")
     assert requests.kicks() == [1, 2]
-    assert [len(requests.having(words)) for words in (scene.CHECK, CUT, scene.IDLE)] == [1, 0, 0]
+    assert [len(requests.having(words)) for words in (scripted.CHECK, CUT, scripted.IDLE)] == [1, 0, 0]
     assert (machine.work / "runs").read_text().split() == ["kept"] * 3

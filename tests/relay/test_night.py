@@ -11,11 +11,12 @@ from pathlib import Path
 from rich.cells import cell_len
 
 from ccs.supervise import nudges
-from tests.night.scene import subscribe
-from tests.night.test_awake import NAME, STAND_IN, life
-from tests.relay import scene
-from tests.relay.scene import CHECK, CUT, NEXT, Requests, script
+from tests.relay import scripted
+from tests.relay.scripted import CHECK, CUT, NEXT, Requests, script
 from tests.rig import until
+from tests.rig.inhibitor import NAME, STAND_IN, life
+from tests.rig.patrol import subscribe
+from tests.rig.terminal import on_terminal
 
 # Also notes who is alive while a round is checked.
 CHECK_SCRIPT = """echo "$RELAY_ROUND" >> checked; tmux ls -F '#S' | grep n- >> alive
@@ -31,7 +32,7 @@ def test_eight_rounds_with_all_that_a_night_brings(machine):
     machine.configure(NOTIFY_COMMAND=machine.bin / "alert")
     machine.write(machine.work / "plans.md", "Plan A is 日本語.\n")
     api, requests = machine.api, Requests(machine)
-    scene.prepare(machine, 8)
+    scripted.prepare(machine, 8)
     script(machine, 1, 'CALL AskUserQuestion {"questions": []} THEN TOKENS 5000 ' + NEXT.format(2))
     api.on(CHECK, "TOOL touch fixed")
     script(machine, 3, 'TOOL ccs ask "Tabs or spaces?"')
@@ -45,16 +46,16 @@ def test_eight_rounds_with_all_that_a_night_brings(machine):
     api.on(r"Relay n\b", "SAY noted")
     machine.ccs("hub", "up")
 
-    started = scene.start(machine, "--check", CHECK_SCRIPT, "--commander", "hub", "--label", "job=big")
+    started = scripted.start(machine, "--check", CHECK_SCRIPT, "--commander", "hub", "--label", "job=big")
     assert "the service is not ticking" in started.err and "permission mode default" in started.err
     assert "commander" not in started.err and "no alert" not in started.err
 
     requests.wait(r"^job 6\.")
-    victim = scene.on_disk(machine, "n-6", "job 6.")
-    scene.rest(machine)
+    victim = scripted.on_disk(machine, "n-6", "job 6.")
+    scripted.rest(machine)
     assert [path.name for path in machine.home.glob(".local/state/ccs/update-holds/*")] == ["relay-n.json"]
     assert life(machine) == ["held"]
-    running = scene.status(machine)
+    running = scripted.status(machine)
     assert (running["state"], running["detail"]) == ("running", "n-6 is working")
     assert (running["rounds"][-1]["outcome"], running["rounds"][-1]["endedAt"]) == (None, None)
     listed = machine.ccs("ls", "--json", "--label", "job=big").json
@@ -64,9 +65,9 @@ def test_eight_rounds_with_all_that_a_night_brings(machine):
     until(lambda: not machine.entry("n-6"))
     machine.ccs("hub", "up", "-q")
 
-    status = scene.reaches(machine, "done")
+    status = scripted.reaches(machine, "done")
     requests.wait("Relay n is done")
-    scene.rest(machine)
+    scripted.rest(machine)
     assert requests.kicks() == [1, 2, 3, 4, 5, 6, 7, 8]
     assert [(one["slug"], one["outcome"]) for one in status["rounds"]] == [
         *((f"n-{number}", "next") for number in range(1, 8)),
@@ -86,7 +87,7 @@ def test_eight_rounds_with_all_that_a_night_brings(machine):
     (failure,) = requests.having(CHECK)
     assert "exit status 3" in failure["text"] and "5000\n3 tests broke" in failure["text"]
     assert "\n4000\n" not in failure["text"]
-    assert len(requests.having(CUT)) == 1 and not requests.having(scene.IDLE)
+    assert len(requests.having(CUT)) == 1 and not requests.having(scripted.IDLE)
     assert "held for the person" in requests.wait("^2\nQuestion 2", results=True)["text"]
     assert requests.wait("^Delivered to", results=True)["text"] == "Delivered to n-3."
     told = machine.transcript_path(machine.entry("hub")["sessionId"]).read_text()
@@ -145,16 +146,4 @@ def test_eight_rounds_with_all_that_a_night_brings(machine):
     assert "Plan A is 日本語." in machine.ccs("inbox", "2").out
     assert "Recorded, but not delivered" in machine.ccs("reply", "2", "Keep it.").out
     assert machine.ccs("inbox", "--json").json == []
-    scene.assert_no_faults(machine)
-
-
-def on_terminal(machine, width, command):
-    name = f"view{width}"
-    machine.tmux("new-session", "-d", "-s", name, f"read go; {command}; echo END; cat")
-    machine.tmux("resize-window", "-t", name, "-x", str(width), "-y", "150")
-    machine.tmux("send-keys", "-t", name, "Enter")
-    page = until(
-        lambda: (out := machine.tmux("capture-pane", "-pJt", name).out.rstrip()).endswith("END") and out
-    )
-    machine.tmux("kill-session", "-t", name)
-    return "\n".join(line.rstrip() for line in page.splitlines()[:-1])
+    scripted.assert_no_faults(machine)

@@ -3,18 +3,18 @@
 import re
 from pathlib import Path
 
-from tests.relay import scene
-from tests.relay.test_night import on_terminal
+from tests.relay import scripted
 from tests.rig import RIG
+from tests.rig.terminal import on_terminal
 
 
 def test_a_commander_stops_a_relay_and_tells_the_person(machine):
-    requests, page = scene.Requests(machine), (RIG.checkout / "docs/relay.md").read_text()
+    requests, page = scripted.Requests(machine), (RIG.checkout / "docs/relay.md").read_text()
     machine.write("commander/.claude/settings.json", re.search(r"```json\n(.*?)```", page, re.S)[1])
     machine.ccs("new", machine.home / "commander", "--trust", "--keep-alive")
     machine.write(machine.work / "k1", "job 1.")
-    scene.script(machine, 1, "TOOL echo job 2. > k THEN TOOL ccs relay next --kick k --handoff k")
-    scene.script(machine, 2, "HOLD never SAY unreachable")
+    scripted.script(machine, 1, "TOOL echo job 2. > k THEN TOOL ccs relay next --kick k --handoff k")
+    scripted.script(machine, 2, "HOLD never SAY unreachable")
     why = "Round 1 rewrote the wrong module, so I stopped the relay. Shall it go on?"
     machine.api.on("Review its handoff", f'HOLD read TOOL ccs relay stop n THEN TOOL ccs ask "{why}"')
 
@@ -22,8 +22,8 @@ def test_a_commander_stops_a_relay_and_tells_the_person(machine):
     assert "commander" not in machine.ccs("relay", "start", "--tmp", "--name", "n", *options).err
     requests.wait(r"^job 2\.")
     machine.api.release("read")
-    stopped = scene.reaches(machine, "stopped")
-    assert stopped["reason"] == "commander asked for it" and not scene.workers(machine)
+    stopped = scripted.reaches(machine, "stopped")
+    assert stopped["reason"] == "commander asked for it" and not scripted.workers(machine)
     assert [one["outcome"] for one in stopped["rounds"]] == ["next", "stopped"]
     requests.wait("^1\nQuestion 1 is held", results=True)
 
@@ -32,4 +32,4 @@ def test_a_commander_stops_a_relay_and_tells_the_person(machine):
     assert why in " ".join(shown.split()) and "ccs relay resume n" in shown
     Path(stopped["path"], "k").unlink()
     assert "relay" in machine.ccs("gc", "--yes").out and Path(stopped["path"]).is_dir()
-    scene.assert_no_faults(machine)
+    scripted.assert_no_faults(machine)

@@ -4,14 +4,14 @@ import json
 import os
 import signal
 
-from tests.relay import scene
-from tests.relay.scene import CUT, DONE, IDLE, Requests, script
+from tests.relay import scripted
+from tests.relay.scripted import CUT, DONE, IDLE, Requests, script
 from tests.rig import until
 
 
 def test_each_answer_is_read_once_although_the_worker_dies(machine):
     requests = Requests(machine)
-    scene.prepare(machine, 1)
+    scripted.prepare(machine, 1)
     asks = 'TOOL ccs ask "--force or not?" THEN TOOL ccs ask Second? THEN HOLD go TOOL ccs ask Third?'
     script(machine, 1, f"{asks} THEN HOLD never SAY unreachable")
     machine.api.on("Answer to question 1", "HOLD never SAY unreachable")
@@ -24,21 +24,21 @@ def test_each_answer_is_read_once_although_the_worker_dies(machine):
     requests.wait("Question 2", results=True)
     assert machine.ccs("reply", "1", "-1 from me").out == "Delivered to n-1.\n"
     machine.api.release("go")
-    victim = scene.on_disk(machine, "n-1", "queued_command")
+    victim = scripted.on_disk(machine, "n-1", "queued_command")
     assert machine.ccs("reply", "2", os.fsdecode(b"caf\xe9")).out == "Delivered to n-1.\n"
     os.kill(victim["pid"], signal.SIGKILL)
     until(lambda: not machine.entry("n-1"))
-    scene.tick(machine)
-    scene.on_disk(machine, "n-1", CUT)
+    scripted.tick(machine)
+    scripted.on_disk(machine, "n-1", CUT)
     read = [one for one in machine.transcript(victim["sessionId"]) if one["type"] in ("user", "attachment")]
     for answer in ("from the person: -1 from me", "from the person: caf?"):
         assert sum(answer in json.dumps(one) for one in read) == 1
 
     # The name is used again, and its new n-1 is a stranger to question 3.
     machine.ccs("relay", "stop", "n")
-    scene.start(machine)
+    scripted.start(machine)
     assert machine.ccs("reply", "3", "Late.", "--json").json["delivery"] == "recorded"
-    scene.assert_no_faults(machine)
+    scripted.assert_no_faults(machine)
 
 
 def test_a_blocking_hook_a_draft_new_settings_and_an_overflow(machine):
@@ -47,7 +47,7 @@ def test_a_blocking_hook_a_draft_new_settings_and_an_overflow(machine):
     with machine.edit_json(".claude/settings.json") as settings:
         blocker = {"type": "command", "command": "! grep -q forbidden || exit 2"}
         settings["hooks"] = {"UserPromptSubmit": [{"hooks": [blocker]}]}
-    scene.prepare(machine, 2)
+    scripted.prepare(machine, 2)
     machine.write(repo / "k2", "job 2.")
     script(machine, 1, "TOOL ccs ask First? THEN TOOL ccs ask Second?")
     script(machine, 2, "OVERFLOW")
@@ -60,39 +60,41 @@ def test_a_blocking_hook_a_draft_new_settings_and_an_overflow(machine):
     machine.type("n-1", "half typed", enter=False)
     until(lambda: "half typed" in machine.screen("n-1"))
     replying = machine.popen(["ccs", "reply", "1", "forbidden"])
-    until(lambda: scene.sql(machine, "SELECT 1 FROM messages WHERE outcome = 'needs-input'"), "a refusal")
-    scene.sql(machine, "UPDATE letters SET tries = 2")  # its last
+    until(lambda: scripted.sql(machine, "SELECT 1 FROM messages WHERE outcome = 'needs-input'"), "a refusal")
+    scripted.sql(machine, "UPDATE letters SET tries = 2")  # its last
     machine.tmux("send-keys", "-t", "=cc/n-1:", "C-u")
-    scene.tick(machine)
-    until(lambda: scene.sql(machine, "SELECT 1 FROM alerts WHERE reason LIKE '%did not reach%'"), "the alert")
+    scripted.tick(machine)
+    until(
+        lambda: scripted.sql(machine, "SELECT 1 FROM alerts WHERE reason LIKE '%did not reach%'"), "the alert"
+    )
 
     machine.write(repo / ".claude/settings.json", '{"permissions": {"allow": ["Bash(make:*)"]}}')
     machine.ccs("reply", "2", "Go on.")
-    held = scene.reaches(machine, "held")
+    held = scripted.reaches(machine, "held")
     replying.finish()
     assert held["reason"] == "n-2 cannot be started" and "widen permissions" in held["detail"]
 
-    scene.sql(machine, "DELETE FROM letters")  # or resuming would try the blocked answer again
+    scripted.sql(machine, "DELETE FROM letters")  # or resuming would try the blocked answer again
     assert "--trust" in machine.ccs("relay", "resume", "n", expect=1).err
     machine.ccs("relay", "resume", "n", "--trust")
-    assert scene.reaches(machine, "held")["reason"] == "the conversation of n-2 is too long"
+    assert scripted.reaches(machine, "held")["reason"] == "the conversation of n-2 is too long"
     assert not requests.having("half typed|forbidden") and not requests.having(IDLE)
-    scene.assert_no_faults(machine)
+    scripted.assert_no_faults(machine)
 
 
 def test_a_lost_login(machine):
     requests = Requests(machine)
-    scene.prepare(machine, 1)
+    scripted.prepare(machine, 1)
     machine.api.on("new login", DONE)
     machine.log_out()
     machine.ccs("hub", "down")
-    scene.start(machine)
-    until(lambda: scene.sql(machine, "SELECT 1 FROM notes WHERE login_stamp != ''"), "the lost login")
-    assert "for a login" in scene.status(machine)["detail"]
+    scripted.start(machine)
+    until(lambda: scripted.sql(machine, "SELECT 1 FROM notes WHERE login_stamp != ''"), "the lost login")
+    assert "for a login" in scripted.status(machine)["detail"]
 
     login = {"accessToken": "made-up", "expiresAt": 4 * 10**12, "scopes": ["user:inference"]}
     machine.write(".claude/.credentials.json", json.dumps({"claudeAiOauth": login}))
-    scene.tick(machine)
-    scene.reaches(machine, "done")
+    scripted.tick(machine)
+    scripted.reaches(machine, "done")
     assert len(requests.having("")) == 1, "one nudge, the patrol's"
-    scene.assert_no_faults(machine)
+    scripted.assert_no_faults(machine)

@@ -10,7 +10,7 @@ import pytest
 from ccs.core.errors import CcsError
 from ccs.talk import send
 from tests.rig import RIG, stays, until
-from tests.talk.seen import finished_turn, heard, keys, pane_of, prompts, turn_now
+from tests.talk.received import finished_turn, heard, keys, pane_of, prompts, turn_now
 
 
 def test_200_sends_across_five_sessions_lose_and_repeat_none(either):

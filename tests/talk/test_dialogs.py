@@ -8,7 +8,7 @@ import pytest
 from ccs.core.errors import CcsError
 from ccs.talk import answer, screen, send, turns, wait
 from tests.rig import until
-from tests.talk.seen import finished_turn, keys, pane_of, prompts, question
+from tests.talk.received import finished_turn, keys, pane_of, prompts, question
 
 
 def refusal(function, *arguments, **options):

@@ -2,7 +2,7 @@
 
 import os
 
-from tests.talk.test_cut_off import die, on_disk, restore, row, state, waited, without_hooks
+from tests.talk.cutting_off import die, on_disk, restore, row, state, waited, without_hooks
 
 ENTER, EXIT = 'CALL EnterWorktree {"name":"side"}', 'CALL ExitWorktree {"action":"keep"}'
 

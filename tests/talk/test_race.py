@@ -14,7 +14,7 @@ from ccs.core.settings import Settings
 from ccs.system.tmux_input import Keyboard
 from ccs.talk import answer, send
 from tests.rig import made_up, stays, until
-from tests.talk.seen import finished_turn, prompts, question
+from tests.talk.received import finished_turn, prompts, question
 
 REAL_SUBMITS = {name: getattr(Keyboard, name) for name in ("submit", "submit_after_key")}
 NUMBERS = itertools.count()

@@ -6,9 +6,13 @@ import zlib
 
 import psutil
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from ccs.core.errors import UsageError
+from ccs.talk.text import bounded, prepared
 from tests.rig import ODD_HOME, RIG, stays, until
-from tests.talk.seen import heard, keys, prompts
+from tests.talk.received import heard, keys, prompts
 
 MAKEFILE = "all:\n\techo one  \n \n\t\techo\ttwo"
 
@@ -231,3 +235,20 @@ def test_a_person_still_gets_their_own_editor(make_machine, named_in):
     machine.ccs("send", "work", "--wait", MAKEFILE)
     keys(machine, "work", "C-g")
     until(lambda: "edited by hand" in machine.screen("work"), "the editor's text")
+
+
+@given(st.text(st.sampled_from("a/!\\ \t\r\n\x00\x03\x1b\x7f\x9b[201~\u200b\u2028日")) | st.text())
+def test_prepared_text_holds_no_key_but_tab_and_newline(raw):
+    try:
+        clean = prepared(raw)
+    except UsageError:
+        return
+    assert not [char for char in clean if (char < " " or "\x7f" <= char < "\xa0") and char not in "\n\t"]
+    assert prepared(clean) == clean
+
+
+@given(st.text("ab", max_size=60), st.integers(0, 70))
+def test_a_cut_is_counted_exactly(reply, most):
+    shown, cut = bounded(reply, most)
+    assert shown.count("b") <= reply.count("b") and cut == (max(len(reply) - most, 0) if most else 0)
+    assert len(shown.replace(f"\n[… {cut} characters cut …]\n", "")) == len(reply) - cut

@@ -6,7 +6,7 @@ import signal
 
 from ccs.talk import answer, send
 from tests.rig import stays, until
-from tests.talk.seen import finished_turn, heard, turn_now
+from tests.talk.received import finished_turn, heard, turn_now
 
 
 def test_wait_read_and_log(machine):

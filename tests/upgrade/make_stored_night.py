@@ -13,8 +13,8 @@ from contextlib import closing
 from pathlib import Path
 
 from tests.rig import Machine, until
-from tests.upgrade import scene
-from tests.upgrade.scene import STATE
+from tests.upgrade import released
+from tests.upgrade.released import STATE
 
 FOLDER = Path(__file__).with_name("stored_night")
 FILES = {
@@ -35,9 +35,9 @@ def placeholders(machine):
 
 
 def live_a_night(machine):
-    scene.furnish(machine)
+    released.furnish(machine)
     machine.configure(AUTO_UPDATE="off", RESTORE_ON_BOOT="on")
-    upstream = scene.install_release(machine)
+    upstream = released.install_release(machine)
     upstream.push()  # the same code; a switch is what asks for the job `refresh-service`
     machine.ccs("update")
     machine.talk("hub", "SAY good evening")
@@ -62,7 +62,7 @@ def live_a_night(machine):
     machine.type("fallen", "/clear")
     until(lambda: "cleared" in machine.ccs("log", "fallen").out, "the new conversation")
     machine.talk("fallen", "ERROR 529")
-    scene.kill(machine, "fallen")
+    released.kill(machine, "fallen")
     machine.repo("shop", trusted=True)
     machine.ccs("new", machine.home / "shop")
     machine.ccs("new", f"{machine.home}/shop@fix")
@@ -70,27 +70,27 @@ def live_a_night(machine):
 
     machine.api.on("Question 2 from", 'TOOL ccs reply 2 "Spaces."')
     machine.api.on("Answer to question 2", "TOOL ccs relay next --kick kick2 --handoff handoff")
-    scene.start_relay(machine, "first", "--commander", "hub", first_round='TOOL ccs ask "Tabs or spaces?"')
-    scene.relay_reaches(machine, "first", "done")
-    scene.hears(machine, "hub", "first is done")
-    scene.start_relay(machine, "halted", first_round="ERROR 529")
-    until(lambda: any("is_timer" in job["arguments"] for job in scene.job_records(machine)), "its timer")
+    released.start_relay(machine, "first", "--commander", "hub", first_round='TOOL ccs ask "Tabs or spaces?"')
+    released.relay_reaches(machine, "first", "done")
+    released.hears(machine, "hub", "first is done")
+    released.start_relay(machine, "halted", first_round="ERROR 529")
+    until(lambda: any("is_timer" in job["arguments"] for job in released.job_records(machine)), "its timer")
     machine.ccs("relay", "stop", "halted")
-    scene.start_relay(machine, "second", "--commander", "hub", last_round="HOLD forever SAY never")
-    scene.hears(machine, "second-2", "second job 2.")
-    scene.hears(machine, "hub", "second/handoff")
+    released.start_relay(machine, "second", "--commander", "hub", last_round="HOLD forever SAY never")
+    released.hears(machine, "second-2", "second job 2.")
+    released.hears(machine, "hub", "second/handoff")
 
     for _ in range(2):  # the brake spaces the second restart, which takes a job
-        hub = scene.kill(machine, "hub")
+        hub = released.kill(machine, "hub")
         machine.ready("hub", other_than=hub)
-        scene.tick(machine)
+        released.tick(machine)
     machine.power_cut()
 
 
 def collect_jobs(machine, found, done):
     """One record of each kind and set of arguments."""
     while not done.wait(0.005):
-        for job in scene.job_records(machine):
+        for job in released.job_records(machine):
             found.setdefault((job["kind"], *job["arguments"]), job)
 
 
@@ -114,7 +114,7 @@ def main():
             print(machine.describe())
             raise
         done.set()
-        scene.assert_no_traceback(machine)
+        released.assert_no_traceback(machine)
         assert {kind for kind, *_ in jobs} == JOB_KINDS, sorted(jobs)
 
         texts = {name: (machine.home / path).read_text() for name, path in FILES.items()}

@@ -13,9 +13,9 @@ from datetime import datetime, timedelta
 import pytest
 
 from tests.rig import until
-from tests.upgrade import scene
+from tests.upgrade import released
 from tests.upgrade.make_stored_night import FILES, FOLDER, JOB_KINDS, placeholders
-from tests.upgrade.scene import STATE
+from tests.upgrade.released import STATE
 
 DAY = 86400
 
@@ -27,7 +27,7 @@ class StoredNight:
         self.machine = machine
         self.ended_at = int((FOLDER / "ended-at").read_text())
         self.shift = int(time.time()) - 60 - self.ended_at
-        scene.furnish(machine)
+        released.furnish(machine)
         for name, path in FILES.items():
             machine.write(path, self.text(name))
         with closing(sqlite3.connect(machine.home / STATE / "ledger.db")) as ledger:
@@ -76,7 +76,7 @@ def night(machine):
     stored = StoredNight(machine)
     yield stored
     stored.original.close()
-    scene.assert_no_traceback(machine)
+    released.assert_no_traceback(machine)
     assert not [*(machine.home / STATE).glob("ledger.db.damaged-*")]
 
 
@@ -144,26 +144,27 @@ def test_a_tick_carries_the_night_on(machine, night):
     machine.configure(RESTORE_ON_BOOT="off")  # so that each comes back for a reason of its own
     night.write_conversations("hub", "kept", "second-2")
     machine.api.on("cut off", "TOOL ccs relay done")
-    scene.tick(machine)
+    released.tick(machine)
     assert night.is_back("hub") and night.is_back("kept")
-    last_round = scene.relay_reaches(machine, "second", "done")["rounds"][-1]
+    last_round = released.relay_reaches(machine, "second", "done")["rounds"][-1]
     assert last_round["sessionId"] == night.sessions["second-2"]["session_id"]
     assert not machine.entry("fallen") and not machine.entry("closed")
-    assert "question 1" not in scene.text_of(machine.home / "alerts"), "it had been delivered"
+    assert "question 1" not in released.text_of(machine.home / "alerts"), "it had been delivered"
 
 
 def test_a_job_of_each_kind_runs(machine, night):
     machine.configure(RESTORE_ON_BOOT="off")
     night.write_conversations("hub")
     machine.ccs("relay", "stop", "second")  # or the job that keeps the machine awake would never end
-    until(lambda: not scene.job_records(machine), "the jobs of the stop to end")
+    until(lambda: not released.job_records(machine), "the jobs of the stop to end")
     jobs = [*map(json.loads, night.text("jobs.jsonl").splitlines())]
     assert {job["kind"] for job in jobs} == JOB_KINDS
     for job in jobs:
         machine.write(f"{STATE}/jobs/{job['name']}.json", json.dumps(job))
-    scene.tick(machine)
+    released.tick(machine)
     tokens = {job["token"] for job in jobs}
     until(
-        lambda: not tokens & {job.get("token") for job in scene.job_records(machine)}, "the jobs to have run"
+        lambda: not tokens & {job.get("token") for job in released.job_records(machine)},
+        "the jobs to have run",
     )
-    assert not re.findall(r".*\bjob .*", scene.text_of(machine.home / STATE / "ccs.log"))
+    assert not re.findall(r".*\bjob .*", released.text_of(machine.home / STATE / "ccs.log"))

@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from tests.rig import RIG, until
-from tests.upgrade import scene
-from tests.upgrade.scene import RELEASED, STATE
+from tests.upgrade import released
+from tests.upgrade.released import RELEASED, STATE
 from tests.versions.scene import Install
 
 pytestmark = pytest.mark.skipif(bool(RIG.no_release), reason=RIG.no_release)
@@ -25,9 +25,9 @@ def machine(make_machine):
 
 @pytest.fixture
 def upstream(machine):
-    scene.furnish(machine)
+    released.furnish(machine)
     machine.configure(HUB_BACKOFF_MAX=0, AUTO_UPDATE="off")
-    return scene.install_release(machine)
+    return released.install_release(machine)
 
 
 def test_a_night_survives_the_update_and_the_rollback(machine, upstream):
@@ -57,10 +57,10 @@ def test_the_copy_from_pipx_hands_over_to_the_working_tree(machine, upstream):
     launcher.write_text(launcher.read_text().replace("\n", '\necho "$*" >> ~/launched\n', 1))
     for command in ("version", "ls --json", "update --list", "hub up --json"):
         assert machine.ccs(*command.split()).err == ""
-    assert "hub up --json" not in scene.text_of(machine.home / "launched")
+    assert "hub up --json" not in released.text_of(machine.home / "launched")
     assert commit in machine.ccs("version").out
     assert machine.entry("hub")["pid"] == hub["pid"]
-    scene.assert_no_traceback(machine)
+    released.assert_no_traceback(machine)
 
 
 def test_the_release_stands_by_for_the_hub_of_the_working_tree(machine, upstream):
@@ -71,11 +71,15 @@ def test_the_release_stands_by_for_the_hub_of_the_working_tree(machine, upstream
     with stage(machine, "while the release judged a hub that the working tree had started"):
         hub = comes_back(machine, "hub")
         install.tick()
-        assert scene.text_of(install.root / "hub-pid") == f"{hub['pid']}\n", "the standby did not see the hub"
+        assert released.text_of(install.root / "hub-pid") == f"{hub['pid']}\n", (
+            "the standby did not see the hub"
+        )
         assert commit in install.running()
 
     with stage(machine, "while the release rescued that hub from a tick that does nothing"):
-        until(lambda: not scene.job_records(machine), "the jobs to end, since one could rescue the hub too")
+        until(
+            lambda: not released.job_records(machine), "the jobs to end, since one could rescue the hub too"
+        )
         machine.write(install.root / "current/ccs/__main__.py", IDLE_TICK)
         comes_back(machine, "hub")
         until(lambda: RELEASED[:7] in install.current, "the switch back")
@@ -96,11 +100,13 @@ class Night:
         machine.run_at_once([[*new, self.kept, "--keep-alive"], [*new, self.fallen], [*new, self.restarted]])
 
         machine.talk(self.fallen, "SAY before the fall")
-        self.fell = scene.kill(machine, self.fallen)
+        self.fell = released.kill(machine, self.fallen)
         machine.talk(self.kept, f'TOOL ccs ask "Is the {name} way right?"')
         held_round = f"HOLD {name}_round {{hand_on}}"
-        self.folder = scene.start_relay(machine, name, "--commander", "hub", *label, first_round=held_round)
-        scene.hears(machine, self.worker, f"{name} job 1.")
+        self.folder = released.start_relay(
+            machine, name, "--commander", "hub", *label, first_round=held_round
+        )
+        released.hears(machine, self.worker, f"{name} job 1.")
         self.job = self.freeze_a_restart_job()
         self.rows = self.listing()
         assert {"hub", self.kept, self.restarted, self.worker} <= self.rows.keys()
@@ -112,7 +118,9 @@ class Night:
         machine.type(self.restarted, f"TOOL ccs restart {self.restarted} -f THEN HOLD {gate} SAY asked")
 
         def begun():
-            return [job for job in scene.job_records(machine) if job["kind"] == "restart" and job["attempts"]]
+            return [
+                job for job in released.job_records(machine) if job["kind"] == "restart" and job["attempts"]
+            ]
 
         (job,) = until(begun, "the restart job to begin")
         (process,) = [one for one in machine.processes() if arguments(one)[-2:] == ["job", job["name"]]]
@@ -139,7 +147,7 @@ class Night:
         self.the_service_is_healthy()
 
     def sessions_are_undisturbed(self):
-        scene.tick(self.machine)
+        released.tick(self.machine)
         assert self.listing() == self.rows
         assert {entry["name"]: entry["pid"] for entry in self.machine.registry()} == self.pids
 
@@ -158,15 +166,15 @@ class Night:
         before = self.machine.entry(self.restarted)
         self.job.kill()
         until(lambda: not arguments(self.job), "the job's process to die")
-        scene.tick(self.machine)
+        released.tick(self.machine)
         assert self.machine.ready(self.restarted, other_than=before)["sessionId"] == before["sessionId"]
 
     def the_killed_hub_comes_back(self):
         assert comes_back(self.machine, "hub")["sessionId"] == self.rows["hub"][0]
 
     def the_killed_kept_alive_session_comes_back(self):
-        before = scene.kill(self.machine, self.kept)
-        scene.tick(self.machine)  # a death during a tick wakes nobody
+        before = released.kill(self.machine, self.kept)
+        released.tick(self.machine)  # a death during a tick wakes nobody
         self.machine.ready(self.kept, other_than=before)
         assert self.listing()[self.kept] == self.rows[self.kept]
 
@@ -180,17 +188,17 @@ class Night:
         (question,) = self.machine.ccs("inbox", "--json").json
         assert (question["slug"], question["text"]) == (self.kept, f"Is the {self.name} way right?")
         self.machine.ccs("reply", question["id"], "Quite right.")
-        scene.hears(self.machine, self.kept, "Quite right.")
+        released.hears(self.machine, self.kept, "Quite right.")
         assert self.machine.ccs("inbox", "--json").json == []
 
     def the_worker_hands_on_and_the_next_round_runs(self):
         self.machine.api.release(f"{self.name}_round")
-        rounds = scene.relay_reaches(self.machine, self.name, "done")["rounds"]
+        rounds = released.relay_reaches(self.machine, self.name, "done")["rounds"]
         outcomes = [(one["slug"], one["outcome"]) for one in rounds]
         assert outcomes == [(self.worker, "next"), (f"{self.name}-2", "done")]
         assert rounds[0]["sessionId"] == self.rows[self.worker][0]
         assert (self.folder / "checked").read_text().split() == ["1", "2"]
-        scene.hears(self.machine, "hub", f"round 1 ({self.worker})")
+        released.hears(self.machine, "hub", f"round 1 ({self.worker})")
         until(lambda: not any(self.machine.entry(one["slug"]) for one in rounds), "the workers to be closed")
 
     def the_service_is_healthy(self):
@@ -202,14 +210,14 @@ class Night:
 def stage(machine, when):
     try:
         yield
-        scene.assert_no_traceback(machine)
+        released.assert_no_traceback(machine)
     except Exception as failure:
         failure.add_note(f"This happened {when}.")
         raise
 
 
 def update(machine, upstream):
-    commit = scene.publish_working_tree(machine, upstream)
+    commit = released.publish_working_tree(machine, upstream)
     assert machine.ccs("update", "--json", timeout=250).json["changed"]
     Install(machine).settle()
     assert commit in Install(machine).running()
@@ -220,7 +228,7 @@ def comes_back(machine, slug):
     """Kill its claude, and leave the rescue to the service."""
     service = ("is-active", "local-ccs-hub.service")
     until(lambda: machine.systemctl(*service, expect=None).out != "activating\n", "the tick to end")
-    before = scene.kill(machine, slug)
+    before = released.kill(machine, slug)
     after = machine.ready(slug, other_than=before)
     assert after["sessionId"] == before["sessionId"]
     return after

@@ -8,21 +8,9 @@ import time
 import pytest
 
 from ccs.supervise import awake
-from tests.night.scene import events, jobs, start
 from tests.rig import RIG, stays, until
-
-NAME = "caffeinate" if sys.platform == "darwin" else "systemd-inhibit"
-STAND_IN = """#!/bin/sh
-[ -e ~/refuse ] && { echo "Failed to inhibit: Access denied" >&2; exit 1; }
-echo "held $*" >> ~/inhibitor
-while [ "${1#-}" != "$1" ]; do shift; done
-"$@"
-echo released >> ~/inhibitor
-"""
-
-
-def life(machine):
-    return [line.split()[0] for line in (machine.home / "inhibitor").read_text().splitlines()]
+from tests.rig.inhibitor import NAME, STAND_IN, life
+from tests.rig.patrol import events, jobs, start
 
 
 def pid_of(machine, words):

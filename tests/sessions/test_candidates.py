@@ -1,19 +1,12 @@
-"""The pure decisions: who fell, what was picked, and how to resume."""
+"""Which sessions fell, played through made-up lives."""
 
-import pytest
 from hypothesis import example, given
 from hypothesis import settings as runs
 from hypothesis import strategies as st
 
-from ccs.claude import flags
-from ccs.claude.conversation import Setup
-from ccs.core.errors import CcsError, UsageError
 from ccs.core.settings import Settings
-from ccs.sessions import candidates, reconcile, restore
+from ccs.sessions import candidates, reconcile
 from ccs.sessions.model import Snapshot, TmuxSession
-from ccs.store import sessions as records
-from ccs.store.ledger import Ledger
-from ccs.store.sessions import Options, SessionRecord
 from tests.rig import made_up
 
 SETTINGS = Settings({})
@@ -121,78 +114,3 @@ def test_a_session_whose_closing_never_happened_is_open_again():
     world.look()
     world.crash(None)
     assert world.last() == {"a"}
-
-
-def test_the_ledger_keeps_running_sessions_and_the_newest_ended(tmp_path):
-    ledger = Ledger(str(tmp_path))
-    with ledger:
-        for number in range(records.KEEP_CLOSED + 5):
-            record = SessionRecord(slug=str(number), path="/", session_id="", labels={}, ended_at=number)
-            records.save(ledger, record._replace(closed="kill" if number > 1 else ""))
-            records.record_server(ledger, str(number))
-        records.prune(ledger)
-    assert {*map(str, range(records.KEEP_CLOSED + 5))} - records.load_all(ledger).keys() == {"2", "3", "4"}
-    assert len(records.server_ids(ledger)) == records.KEEP_SERVERS
-
-
-SPANS = st.tuples(st.integers(1, 30), st.integers(1, 30)).map(sorted)
-
-
-@given(
-    st.lists(SPANS, min_size=1), st.sampled_from([" ", ",", " , ", "\t", "、"]), st.sampled_from(["-", " - "])
-)
-def test_a_selection_is_the_union_of_its_ranges(spans, gap, dash):
-    text = gap.join(str(first) if first == last else f"{first}{dash}{last}" for first, last in spans)
-    expected = sorted({number for first, last in spans for number in range(first, last + 1)})
-    assert restore.parse_selection(f" {text}\r\n", 30) == expected
-    with pytest.raises(UsageError):
-        restore.parse_selection(text, expected[-1] - 1)
-
-
-@given(st.text() | st.text("0123456789-, alnoe٣²"), st.integers(1, 9))
-@example("1-" + "9" * 5000, 3)
-def test_any_other_answer_is_refused_or_in_range(text, count):
-    try:
-        chosen = restore.parse_selection(text, count)
-    except CcsError as error:
-        assert error.exit == 2
-    else:
-        assert all(1 <= number <= count for number in chosen)
-        assert chosen or text.strip().lower() == "none"
-
-
-def test_words_and_slips_in_a_selection():
-    assert (
-        restore.parse_selection("ALL", 2),
-        restore.parse_selection("None", 2),
-        restore.parse_selection("１〜２", 3),
-    ) == (
-        [1, 2],
-        [],
-        [1, 2],
-    )
-    for slip in ("0", "3-1", "1-", ",", "all 1", "yes"):
-        with pytest.raises(UsageError):
-            restore.parse_selection(slip, 3)
-
-
-@pytest.mark.parametrize(
-    ("launched", "default", "last", "expected"),
-    [
-        ("sonnet[1m]", "", Setup(model="claude-sonnet-5"), "sonnet[1m]"),
-        ("sonnet", "", Setup(model="claude-opus-5"), "claude-opus-5"),
-        ("sonnet", "", Setup(), "sonnet"),
-        ("sonnet", "haiku", Setup(model_switched=True), ""),
-        ("", "opus[1m]", Setup(model="claude-opus-5"), ""),
-        ("", "haiku", Setup(model="claude-opus-5"), "claude-opus-5"),
-        ("arn:aws:bedrock:x", "", Setup(model="claude-opus-5"), "arn:aws:bedrock:x"),
-        ("", "opusplan", Setup(model="claude-sonnet-5"), ""),
-    ],
-)
-def test_the_model_to_resume_with(launched, default, last, expected):
-    assert flags.for_resume(Options(model=launched), last, default).model == expected
-
-
-def test_a_mode_that_ccs_does_not_know_is_left_to_claude():
-    launched = Options(permission_mode="bypassPermissions")
-    assert flags.for_resume(launched, Setup(permission_mode="stricter"), "").permission_mode == ""

@@ -7,8 +7,8 @@ import sqlite3
 
 import pytest
 
-from tests.hub.test_rescue import logged
 from tests.rig import until
+from tests.rig.patrol import hub_events
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def test_a_claude_that_exits_at_once_trips_the_brake(machine):
     machine.ccs("hub", "up", expect=15)
     machine.reboot()
     assert "hub up -f" in machine.ccs("hub", "up", expect=15).err
-    assert (len(machine.fake_launches()), logged(machine).count("backoff")) == (starts, 1)
+    assert (len(machine.fake_launches()), hub_events(machine).count("backoff")) == (starts, 1)
     assert machine.ccs("hub", "up", "-f").json["state"] == "healthy"
 
 
@@ -94,7 +94,7 @@ def test_a_bad_setting_stops_other_commands_but_no_rescue(machine):
     rescued = machine.ccs("hub", "up")
     assert "line 2" in rescued.err and "CCS_HUB_SLUG" in rescued.err
     machine.ccs("hub", "up", "--quiet", "--service")
-    assert logged(machine) == ["start", "failed"]
+    assert hub_events(machine) == ["start", "failed"]
 
 
 def test_invalid_claude_json_is_left_alone(machine):

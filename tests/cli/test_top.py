@@ -8,8 +8,8 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from ccs.cli import board_view
-from tests.night.scene import approve, start
 from tests.rig import until
+from tests.rig.patrol import approve, start
 
 
 def picture(rows, width, **options):

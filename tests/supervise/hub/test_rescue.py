@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 
 from tests.rig import ODD_HOME, stays, until
+from tests.rig.patrol import hub_events
 
 UP_KEYS = {
     "slug",
@@ -35,10 +36,6 @@ STATUS_KEYS = {
 }
 
 
-def logged(machine):
-    return [json.loads(line)["event"] for line in (machine.home / ".cc-hub/hub.log").read_text().splitlines()]
-
-
 def server_pid(machine):
     return int(machine.tmux("display-message", "-p", "#{pid}").out)
 
@@ -60,14 +57,14 @@ def test_first_start_status_and_down(make_machine):
     assert status.keys() == STATUS_KEYS
     assert "subscription" in machine.ccs("hub", "status").out, "it says why there is no Remote Control"
     again = machine.ccs("hub", "up", "-q")
-    assert (again.out, again.err, logged(machine)) == ("", "", ["start"])
+    assert (again.out, again.err, hub_events(machine)) == ("", "", ["start"])
 
     machine.write(".cc-hub/CLAUDE.md", "mine")
     machine.ccs("hub", "down")
     assert machine.ccs("hub", "up", expect=14).json["state"] == "paused"
     assert machine.registry() == []
     assert machine.ccs("hub", "up", "-f").json["sessionId"] == started["sessionId"]
-    assert logged(machine) == ["start", "paused", "resumed", "start"]
+    assert hub_events(machine) == ["start", "paused", "resumed", "start"]
     assert (machine.home / ".cc-hub/CLAUDE.md").read_text() == "mine"
 
     for folder in (".cc-hub", ".local/state/ccs"):
@@ -104,7 +101,7 @@ def test_ten_at_once_start_one_hub(machine):
     results = [result.json for result in machine.run_at_once([["ccs", "hub", "up"]] * 10)]
     assert sum(result["created"] for result in results) == 1
     assert {result["sessionId"] for result in results} == {entry["sessionId"] for entry in machine.registry()}
-    assert (machine.tmux_sessions(), logged(machine)) == (["cc/hub"], ["start"])
+    assert (machine.tmux_sessions(), hub_events(machine)) == (["cc/hub"], ["start"])
 
 
 def test_restart_is_fresh_unless_resumed_and_works_from_inside(machine):
@@ -157,7 +154,7 @@ def test_a_logged_out_hub_waits_and_notices_a_new_login(machine):
     machine.log_in()
     assert machine.ccs("hub", "up").json["sessionId"] == hub["sessionId"]
     assert machine.talk("hub", "SAY back") == "back"
-    assert logged(machine).count("needs-login") == 1
+    assert hub_events(machine).count("needs-login") == 1
 
 
 def test_a_start_up_dialog_is_shown_and_never_answered(machine):

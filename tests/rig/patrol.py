@@ -1,4 +1,4 @@
-"""A machine whose alerts reach a loopback webhook."""
+"""Running the patrol on a machine and seeing what it did: its jobs, its events, and alerts at a webhook."""
 
 import json
 import sqlite3
@@ -91,3 +91,7 @@ def events(machine, slug, kind):
     with closing(sqlite3.connect(machine.home / ".local/state/ccs/ledger.db", timeout=30)) as ledger:
         query = "SELECT data FROM events WHERE slug = ? AND event = ? ORDER BY id"
         return [json.loads(data) for (data,) in ledger.execute(query, (slug, kind))]
+
+
+def hub_events(machine):
+    return [json.loads(line)["event"] for line in (machine.home / ".cc-hub/hub.log").read_text().splitlines()]

@@ -6,9 +6,9 @@ from ccs.sessions import snapshot
 from ccs.sessions.context import Context
 from ccs.sessions.model import Snapshot
 from ccs.store import sessions as records
-from tests.night.scene import start, tick
 from tests.rig import RIG, until
 from tests.rig.made_up import T0, record, settings
+from tests.rig.patrol import start, tick
 
 AUDITED = """
 import sys

@@ -9,8 +9,8 @@ from contextlib import closing
 
 from ccs.store.ledger import Ledger
 from ccs.supervise.nudges import GO_ON, GRACE, STAGGER
-from tests.night.scene import events, jobs, rows, start, subscribe, tick
 from tests.rig import RIG, until
+from tests.rig.patrol import events, jobs, rows, start, subscribe, tick
 from tests.service.steps import at_rest, install
 
 

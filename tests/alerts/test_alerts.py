@@ -13,9 +13,9 @@ from ccs.sessions.context import Context
 from ccs.store import alerts as alert_store
 from ccs.store import events as event_store
 from ccs.store.ledger import Ledger
-from tests.night.scene import SECRET, approve, events, rows, settle, start, subscribe, tick
 from tests.rig import until
 from tests.rig.made_up import settings
+from tests.rig.patrol import SECRET, approve, events, rows, settle, start, subscribe, tick
 
 
 @pytest.mark.parametrize("hooks", ["on", "off"])

@@ -1,0 +1,33 @@
+"""Reading Claude's registry, whatever is in it."""
+
+import json
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ccs.claude import registry
+from ccs.system import processes
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["content", "type", "text"]), inner)
+    ),
+    max_leaves=6,
+)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("parsers")
+
+
+@given(st.dictionaries(st.sampled_from(["sessionId", "cwd", "status", "startedAt", "promptedAt"]), JSON))
+def test_a_registry_entry_has_its_types_whatever_the_file_holds(folder, fields):
+    fields = {"procStart": processes.find(os.getpid()).start} | fields
+    (folder / f"{os.getpid()}.json").write_text(json.dumps(fields))
+    for entry in registry.entries(str(folder)):
+        assert {type(entry.session_id), type(entry.cwd), type(entry.status)} == {str}
+        assert 0 <= entry.prompted_at < 1e12
