@@ -93,9 +93,9 @@ def _leave_it_to_the_launcher(root: str) -> None:
 def _take_over() -> bool:
     """False if this copy, which has just been installed, has to run the command itself."""
     try:
-        from ccs.versions import layout
+        from ccs.versions import update
 
-        return layout.take_over()
+        return update.take_over()
     except Exception as error:
         print(f"ccs: keeping the current version; the one just installed fails: {error!r}", file=sys.stderr)
         return True

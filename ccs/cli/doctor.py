@@ -27,11 +27,12 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Check all that the hub depends on, and give the fix for each fault. Changes nothing."""
-    from ccs.doctor import examination
+    from ccs.doctor import installation
+    from ccs.doctor.night import examine_night
     from ccs.versions import running
 
     settings = Settings()  # unchecked: a bad setting is one of the findings
-    examine = examination.for_the_night if night else examination.run
+    examine = examine_night if night else installation.examine
     if all_hosts:
         from ccs.cli import hosts
 

@@ -60,13 +60,13 @@ def uninstall(as_json: Json = False) -> None:
     """Remove the service and the versions. Sessions, conversations, settings and the ledger stay."""
     from ccs.service import install
     from ccs.supervise import awake
-    from ccs.versions import layout
+    from ccs.versions import install_root
 
     settings = Settings()  # unchecked: a bad line must not stand in the way of leaving
     install.uninstall(settings)
     for holder in awake.status(settings).holds:
         awake.release(settings, holder)
-    removed = layout.remove_all(settings)
+    removed = install_root.remove_all(settings)
     if as_json:
         output.show_json({"removed": removed, "next": "pipx uninstall ccs"})
     else:
@@ -88,9 +88,9 @@ def version(
 
 
 def _check(settings: Settings, as_json: bool) -> int:
-    from ccs.versions import finding
+    from ccs.versions import releases
 
-    found = finding.check(settings)
+    found = releases.check_for_update(settings)
     if as_json:
         output.show_json(found.as_json())
     else:
@@ -101,9 +101,9 @@ def _check(settings: Settings, as_json: bool) -> int:
 
 
 def _list(settings: Settings, as_json: bool) -> None:
-    from ccs.versions.store import Store
+    from ccs.versions.install_root import InstallRoot
 
-    store = Store(settings.install_root)
+    store = InstallRoot(settings.install_root)
     current, previous, state = store.current(), store.previous(), store.state()
     rows = [
         {
@@ -132,15 +132,15 @@ def _list(settings: Settings, as_json: bool) -> None:
 def _change(
     settings: Settings, *, rollback: bool, to: str | None, unpin: bool, force: bool, as_json: bool
 ) -> None:
-    from ccs.versions import activate
+    from ccs.versions import install_root
     from ccs.versions.update import update_now
 
     if rollback:
-        change = activate.roll_back(settings)
+        change = install_root.roll_back(settings)
     elif to is not None:
-        change = activate.pin(settings, to)
+        change = install_root.pin(settings, to)
     elif unpin:
-        change = activate.unpin(settings)
+        change = install_root.unpin(settings)
     else:
         change = update_now(settings, lambda step: output.hint(f"{step}..."), force=force)
     if as_json:

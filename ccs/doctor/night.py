@@ -11,12 +11,12 @@ from packaging.version import InvalidVersion, Version
 
 from ccs.alerts import delivery
 from ccs.claude import permissions, program, transcript
-from ccs.core.check import Check, fail, ok, warn
+from ccs.core.check import Check, exit_code, fail, ok, warn
 from ccs.core.clock import format_duration, local_time
 from ccs.core.settings import Settings
 from ccs.core.text import tilde
-from ccs.doctor import hub, login
-from ccs.doctor.check import attempt
+from ccs.doctor import claude_code, installation
+from ccs.doctor.installation import attempt
 from ccs.sessions.context import Context
 from ccs.store import alerts as alert_store
 from ccs.supervise import awake
@@ -28,10 +28,15 @@ MEMORY, DISK = (GIB // 4, GIB), (GIB // 2, 5 * GIB)  # free bytes below which it
 FEATURES = {"SendMessage": Version("2.1.224"), "idle notices": Version("2.1.236")}
 
 
-def checks(context: Context) -> list[Check]:
+def examine_night(context: Context) -> tuple[list[Check], int]:
+    found = _checks(context)
+    return found, exit_code(found)
+
+
+def _checks(context: Context) -> list[Check]:
     looks: dict[str, Callable[[Context], list[Check]]] = {
-        "service": hub.service,
-        "login": login.as_the_service_sees_it,
+        "service": installation.check_service,
+        "login": claude_code.check_login,
         "expiry": lambda _: judge_expiry(program.login(context.settings), time.time()),
         "alerts": _alerts,
         "sleep": _sleep,
@@ -55,11 +60,11 @@ def judge_expiry(found: program.Login | None, now: float) -> list[Check]:
     if not (at := int(stated) / 1000 if stated.isdecimal() else transcript.seconds_of(stated)):
         return [warn("expiry", f"cannot understand when the login ends: {stated}", "claude auth status")]
     if at <= now:
-        return [fail("expiry", f"the login ended at {local_time(at, now)}", login.LOG_IN)]
+        return [fail("expiry", f"the login ended at {local_time(at, now)}", claude_code.LOG_IN)]
     detail = f"the login ends in {format_duration(at - now)}, at {local_time(at, now)}"
     if at - now > LOGIN_MARGIN:
         return [ok("expiry", detail)]
-    return [(fail if at - now < 1.5 * NIGHT else warn)("expiry", detail, login.LOG_IN)]
+    return [(fail if at - now < 1.5 * NIGHT else warn)("expiry", detail, claude_code.LOG_IN)]
 
 
 def judge_sleep(status: awake.Status, can_sleep: bool, now: float) -> Check:

@@ -34,11 +34,11 @@ def second_opinion(root: str, failed_id: str, status: str) -> None:
     since_switch = time.time() - os.lstat(f"{root}/current").st_mtime
     just_launched = 0 <= seen.uptime - state.start_uptime < min(since_switch, settings.new_timeout + 15)
     if just_launched and state.boot == seen.boot and not state.pid:
-        from ccs.versions import news
+        from ccs.versions import install_root
 
         doubter = "doubted by the previous" if this_copy.is_version() else "doubted by the copy"
         failed = decision.health.state in ("stopped", "absent", "needs-attention")
-        if failed and news.is_news(settings, doubter, failed_id):
+        if failed and install_root.should_announce(settings, doubter, failed_id):
             print("force")
     elif decision.action == "start":
         print("overdue", state.launch)
@@ -46,12 +46,12 @@ def second_opinion(root: str, failed_id: str, status: str) -> None:
 
 def switch_back(root: str, failed_id: str, status: str) -> None:
     """This copy has done the tick in the other's place."""
-    from ccs.versions import layout
+    from ccs.versions import update
 
     settings = _settings(root)
     reason = "it could not start the hub" if status in HUB_STATES else f"its tick failed (exit {status})"
     try:
-        layout.replace_failed(settings, failed_id, reason)
+        update.replace_failed(settings, failed_id, reason)
     except (OSError, CcsError) as error:  # the launcher falls back again at the next tick
         logs.fault(settings.state_dir, "update", error)
 

@@ -23,7 +23,7 @@ from ccs.store.ledger import LedgerError
 from ccs.store.relays import Relay, Round
 from ccs.store.sessions import Environment
 from ccs.supervise import awake
-from ccs.versions import holds
+from ccs.versions.schedule import block_updates, unblock_updates
 
 STAY_FOR = 2  # a longer wait is left to a timer, a hook or the tick
 RETRY_AFTER = 30  # when tmux or the ledger could not be used
@@ -57,13 +57,13 @@ def step_lock(settings: Settings, relay: Relay) -> Lock:
 
 def hold_machine(settings: Settings, relay: Relay) -> None:
     """Hold updates and keep the machine awake. Raises if the latter cannot be done."""
-    holds.place(settings, relays.holder(relay), f"relay {relay.name} has not ended")
+    block_updates(settings, relays.holder(relay), f"relay {relay.name} has not ended")
     if relay.state == relays.RUNNING:
         awake.hold(settings, relays.holder(relay), time.time() + AWAKE_FOR)
 
 
 def let_go(settings: Settings, relay: Relay) -> None:
-    holds.lift(settings, relays.holder(relay))
+    unblock_updates(settings, relays.holder(relay))
     awake.release(settings, relays.holder(relay))
 
 

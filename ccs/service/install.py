@@ -32,7 +32,7 @@ from ccs.service.systemd import Systemd
 from ccs.sessions.context import Context
 from ccs.supervise.hub import service_link
 from ccs.system import launchd
-from ccs.versions import news, running
+from ccs.versions import install_root, running
 
 
 class _Backup:
@@ -136,11 +136,11 @@ def warnings(settings: Settings) -> list[str]:
 def install(context: Context) -> Installed:
     """Write the service, see the manager run one tick from it, then switch it on."""
     settings = context.settings
-    from ccs.versions import layout
+    from ccs.versions import update
 
     context.tmux, program.path(settings)  # each says so if its program is missing
     service, manager = planned(settings), manager_of(settings)
-    layout.lay_down_running(settings)
+    update.lay_down_running(settings)
     launcher.ensure(settings)
     if why := manager.why_absent():
         raise NoManager(why, description.crontab_line(settings, service))
@@ -228,7 +228,7 @@ def refresh(settings: Settings) -> None:
             _rewrite(manager, installed)
         except BaseException as error:  # also the job's deadline, and a template that cannot be filled in
             detail = f"its service files do not work, so the old ones stay: {describe(error)}"
-            news.announce(settings, "update-failed", f"{running.version()}: {detail}")
+            install_root.announce(settings, "update-failed", f"{running.version()}: {detail}")
             raise
 
 

@@ -6,8 +6,8 @@ from ccs.core import logs, this_copy
 from ccs.core.errors import CcsError, describe
 from ccs.core.settings import Settings
 from ccs.system import programs
-from ccs.versions import activate, finding, layout, news, schedule, source, stage, update
-from ccs.versions.store import Store
+from ccs.versions import build, install_root, releases, schedule, sources, update
+from ccs.versions.install_root import InstallRoot
 
 # Later releases run this one's job with these lines, so they must keep working.
 RUN = """
@@ -20,29 +20,29 @@ automatic.run(Settings())
 
 
 def run(settings: Settings) -> None:
-    store = Store(settings.install_root)
+    store = InstallRoot(settings.install_root)
     lock = store.update_lock(0)
     if this_copy.is_editable() or not lock.try_acquire():  # whoever holds it is doing this job's work
         return
     try:
         if this_copy.is_version():  # mend what a killed update or a deleted version left
-            layout.lay_down_running(settings)
-            activate.finish(settings)
+            update.lay_down_running(settings)
+            install_root.finish_switch(settings)
         # If this release cannot be built for the new Python, a newer one may be.
         if not (schedule.needs_rebuild() and _rebuilt(settings)):
             _check_and_update(settings, store)
     except Exception as error:
         lock.discard()
-        if news.is_news(settings, "job", this_copy.FOLDER):
-            reason = source.without_secrets(describe(error))
-            news.announce(settings, "update-failed", f"cannot look for updates: {reason}")
+        if install_root.should_announce(settings, "job", this_copy.FOLDER):
+            reason = sources.without_secrets(describe(error))
+            install_root.announce(settings, "update-failed", f"cannot look for updates: {reason}")
         _have_previous_look(store)
         raise
     finally:
         lock.discard()
 
 
-def _have_previous_look(store: Store) -> None:
+def _have_previous_look(store: InstallRoot) -> None:
     """A version that cannot update itself would otherwise stay for ever."""
     if (previous := store.previous()) and this_copy.launch_lines()[:1] != [previous.id]:
         folder = str(store.folder(previous.id))
@@ -51,23 +51,23 @@ def _have_previous_look(store: Store) -> None:
 
 def _rebuilt(settings: Settings) -> bool:
     try:
-        layout.rebuild(settings)
+        update.rebuild(settings)
     except (CcsError, OSError) as error:
-        if news.is_news(settings, "rebuild", this_copy.FOLDER):
-            reason = source.without_secrets(describe(error))
-            news.announce(settings, "update-failed", f"cannot rebuild for the new Python: {reason}")
+        if install_root.should_announce(settings, "rebuild", this_copy.FOLDER):
+            reason = sources.without_secrets(describe(error))
+            install_root.announce(settings, "update-failed", f"cannot rebuild for the new Python: {reason}")
         return False
     return True
 
 
-def _check_and_update(settings: Settings, store: Store) -> None:
+def _check_and_update(settings: Settings, store: InstallRoot) -> None:
     with store.workshop() as work:
-        found = finding.look(settings, work)
-        is_news = news.is_news(settings, "check", f"{found.state} {found.release or ''}")
+        found = releases.find_update(settings, work)
+        is_news = install_root.should_announce(settings, "check", f"{found.state} {found.release or ''}")
         if found.state == "available" and settings.auto_update and not found.held:
-            layout.lay_down_running(settings)
+            update.lay_down_running(settings)
             with suppress(CcsError):  # `apply` has reported it
-                update.apply(settings, found, work, stage.quietly, automatic=True)
+                update.install_release(settings, found, work, build.quietly, automatic=True)
         elif is_news and found.state == "available":
             if found.release and not store.state().rejection(found.release.name):
                 logs.append(settings.hub_log, "update-available", found.detail)

@@ -1,4 +1,4 @@
-"""The latest release that a source offers, and how it stands to what is installed."""
+"""Checking for an update: the latest release that the source offers, and whether to install it."""
 
 import hashlib
 import os
@@ -7,17 +7,20 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from packaging.version import InvalidVersion
 from packaging.version import Version as Number
 
-from ccs.core.errors import CcsError
+from ccs.core import this_copy
+from ccs.core.errors import CcsError, describe
 from ccs.core.locks import Lock
 from ccs.core.settings import Settings
-from ccs.versions import git_source, pip, wheels
-from ccs.versions.git_source import Refs, Repository
-from ccs.versions.source import Source, of_installed
-from ccs.versions.store import Store
+from ccs.versions import running, schedule, sources, wheels
+from ccs.versions.install_root import InstallRoot, State
+from ccs.versions.sources import Refs, Repository, Source, of_installed
+
+EXIT_CODES = {"current": 0, "dev": 0, "available": 10, "unknown": 11}
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ def latest(settings: Settings, source: Source, version: str, commit: str, work: 
     if source.kind == "folder":
         wheel = wheels.newest_in(Path(source.location))
     else:  # the address may be an index's root or a plain page of links
-        wheel = pip.download_newest("ccs", [f"{source.location.rstrip('/')}/ccs/", source.location], work)
+        wheel = wheels.download_newest("ccs", [f"{source.location.rstrip('/')}/ccs/", source.location], work)
     offered = wheels.checked_version(wheel)
     return Release(compare(Number(offered), Number(version)), offered, wheel=wheel)
 
@@ -55,14 +58,14 @@ def wheel_of(settings: Settings, source: Source, release: Release, work: Path) -
         if not (mirror.folder.exists() and mirror.commit_of(release.commit)):
             mirror.mirror(source.location)
         mirror.export(release.commit, work / "checkout")
-    return pip.build_wheel(work / "checkout", work)
+    return wheels.build_wheel(work / "checkout", work)
 
 
 def compare(offered: Number, installed: Number) -> str:
     return "same" if offered == installed else "newer" if offered > installed else "older"
 
 
-def choose(refs: Refs, source: Source) -> tuple[str, str]:
+def commit_to_follow(refs: Refs, source: Source) -> tuple[str, str]:
     """The commit to follow, and the version that its tag gives it, if any."""
     if source.ref in refs.branches:
         return refs.branches[source.ref], ""
@@ -89,7 +92,7 @@ def release_tags(names: Iterable[str]) -> dict[Number, str]:
 
 
 def _latest_commit(settings: Settings, source: Source, version: Number, commit: str) -> Release:
-    target, tagged = choose(git_source.refs_of(settings.git_bin, source.location), source)
+    target, tagged = commit_to_follow(sources.refs_of(settings.git_bin, source.location), source)
     if commit and target.startswith(commit):
         _note_followed(settings, source)
         return Release("same", tagged, target)
@@ -108,7 +111,7 @@ def _latest_commit(settings: Settings, source: Source, version: Number, commit: 
 
 
 def _note_followed(settings: Settings, source: Source) -> None:
-    store = Store(settings.install_root)
+    store = InstallRoot(settings.install_root)
     if store.current() and store.state().followed != _key(source):
         with suppress(OSError, CcsError), store.editing_state() as state:
             state.followed = _key(source)
@@ -116,7 +119,7 @@ def _note_followed(settings: Settings, source: Source) -> None:
 
 def _is_new_home(settings: Settings, source: Source, root_commit: str) -> bool:
     """Whether ccs was pointed at a history that it never came from, so that nothing has been rewritten."""
-    if Store(settings.install_root).state().followed == _key(source):
+    if InstallRoot(settings.install_root).state().followed == _key(source):
         return False
     origin = of_installed(settings)
     if not origin or origin.kind != "git":
@@ -155,4 +158,84 @@ def _mirror(settings: Settings, source: Source) -> Repository:
 
 
 def _mirror_lock(settings: Settings) -> Lock:
-    return Lock(settings.install_root, "mirror", git_source.FETCH_SECONDS)
+    return Lock(settings.install_root, "mirror", sources.FETCH_SECONDS)
+
+
+@dataclass(frozen=True)
+class Finding:
+    state: str  # a key of EXIT_CODES
+    installed: str
+    detail: str
+    fix: str = ""
+    source: Source | None = None
+    release: Release | None = None
+    held: bool = False  # available, but only to a person who asks
+
+    @property
+    def exit(self) -> int:
+        return EXIT_CODES[self.state]
+
+    def as_json(self) -> dict[str, str]:
+        return {
+            "state": self.state,
+            "installed": self.installed,
+            "latest": str(self.release or ""),
+            "source": str(self.source or ""),
+            "detail": self.detail,
+            "fix": self.fix,
+        }
+
+
+def check_for_update(settings: Settings) -> Finding:
+    if this_copy.is_editable():
+        return Finding("dev", running.version(), running.EDITABLE)
+    try:
+        with TemporaryDirectory(prefix="ccs-check-") as work:
+            return find_update(settings, Path(work))
+    except OSError as error:
+        return Finding("unknown", running.version(), f"cannot check for updates: {describe(error)}")
+
+
+def find_update(settings: Settings, work: Path) -> Finding:
+    store = InstallRoot(settings.install_root)
+    current = store.current()
+    version, commit = (current.version, current.commit) if current else (running.version(), running.commit())
+    installed = current.id if current else version
+    try:
+        chosen = sources.chosen(settings)
+    except CcsError as error:
+        return Finding("unknown", installed, error.message, sources.SET_SOURCE)
+    try:
+        release = latest(settings, chosen, version, commit, work)
+    except (CcsError, OSError) as error:
+        detail = sources.without_secrets(f"cannot check {chosen}: {' '.join(describe(error).split())}")
+        return Finding(
+            "unknown", installed, detail, f"try again later, or run `{sources.SET_SOURCE}`", chosen
+        )
+    return judge(installed, chosen, release, store.state(), schedule.update_blocker(settings))
+
+
+def judge(installed: str, chosen: Source, release: Release, state: State, hold: str) -> Finding:
+    def finding(kind: str, detail: str, fix: str = "") -> Finding:
+        return Finding(kind, installed, detail, fix, chosen, release)
+
+    def held(why: str, fix: str) -> Finding:
+        return Finding(
+            "available", installed, f"{release} is available, but {why}", fix, chosen, release, True
+        )
+
+    if release.standing == "same":
+        return finding("current", f"{installed} is the latest")
+    if release.standing == "older":
+        return finding("current", f"{installed} is ahead of the source, which has {release}")
+    if release.standing == "unrelated":
+        why = "its history was rewritten, or this version came from elsewhere"
+        detail = f"the source's {release} does not follow {installed}: {why}"
+        return finding("unknown", detail, "ccs update --force")
+    if state.pinned:
+        return held(f"{installed} is pinned", "ccs update --unpin")
+    if reason := state.rejection(release.name):
+        return held(f"is not tried again by itself: {reason}", "wait for a newer one, or retry: ccs update")
+    if hold:
+        return held(f"waits while {hold}", "wait for that to end, or update now: ccs update")
+    return finding("available", f"{release} is available", "ccs update")

@@ -1,4 +1,4 @@
-"""The tick's part in updating: start the job when a check is due, and do nothing else."""
+"""When automatic updates happen: a tick starts a check when one is due, unless other work blocks it."""
 
 import sys
 import time
@@ -8,6 +8,7 @@ from ccs.core.settings import Settings
 
 JOB_SECONDS = 1200
 REBUILD_INTERVAL = 600  # until the rebuild, compiled libraries may not load
+BLOCKER_SECONDS = 24 * 3600
 
 
 def check_if_due(settings: Settings) -> None:
@@ -38,3 +39,27 @@ def is_due(last: object, now: float, interval: float) -> bool:
 def needs_rebuild() -> bool:
     """Whether the launcher had to run this version on another Python than the one it was built for."""
     return this_copy.is_version() and ("ccs_other_python" in sys._xoptions or not this_copy.fits_python())
+
+
+def block_updates(settings: Settings, name: str, reason: str) -> None:
+    """Place or renew a hold. `name` is a file name; `reason` reads like `relay docs is running`."""
+    files.write_state(
+        f"{_blockers_folder(settings)}/{name}.json", {"at": time.time(), "reason": reason}, durable=False
+    )
+
+
+def unblock_updates(settings: Settings, name: str) -> None:
+    files.remove(f"{_blockers_folder(settings)}/{name}.json")
+
+
+def update_blocker(settings: Settings) -> str:
+    """Why updates are held; empty if they are not."""
+    for name in sorted(files.names_in(_blockers_folder(settings))):
+        hold = files.read_state(f"{_blockers_folder(settings)}/{name}")
+        if not is_due(hold.get("at"), time.time(), BLOCKER_SECONDS):
+            return str(hold.get("reason") or name)
+    return ""
+
+
+def _blockers_folder(settings: Settings) -> str:
+    return f"{settings.state_dir}/update-holds"

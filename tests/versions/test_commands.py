@@ -4,7 +4,7 @@ import shutil
 
 from ccs.core.settings import Settings
 from ccs.supervise.hub import service_link
-from ccs.versions import holds
+from ccs.versions import schedule
 from tests.rig import RIG, until
 from tests.versions.scene import make_library
 
@@ -93,13 +93,13 @@ def test_the_tick_reports_waits_and_then_updates(inside, install, publish):
     install.tick()  # within the interval
     assert "901" not in install.running()
 
-    holds.place(Settings(), "relay-docs", "relay docs is running")
+    schedule.block_updates(Settings(), "relay-docs", "relay docs is running")
     install.check_by_tick()
     assert "901" not in install.running()
     assert "while relay docs is running" in machine.ccs("update", "--check", expect=10).out
 
     # Also a hold that is placed while the version is being built.
-    holds.lift(Settings(), "relay-docs")
+    schedule.unblock_updates(Settings(), "relay-docs")
     gate = machine.root / "gate"
     gate.mkdir()
     waits = f"import os, time\nos.mkdir('{gate}/seen')\nwhile os.path.exists('{gate}/seen'): time.sleep(0.05)"
@@ -107,12 +107,12 @@ def test_the_tick_reports_waits_and_then_updates(inside, install, publish):
     install.make_check_due()
     install.launch("hub", "up")
     until((gate / "seen").exists, "the smoke test")
-    holds.place(Settings(), "relay-docs", "relay docs is running")
+    schedule.block_updates(Settings(), "relay-docs", "relay docs is running")
     (gate / "seen").rmdir()
     install.settle()
     assert "902" not in install.running() and not install.log("update-failed")
 
-    holds.lift(Settings(), "relay-docs")
+    schedule.unblock_updates(Settings(), "relay-docs")
     publish("903")
     machine.configure(UPDATE_INTERVAL=0)
     install.tick()
@@ -170,7 +170,7 @@ def test_the_smoke_test_refuses_a_release_that_could_not_be_left_again(machine, 
     assert len(install.kept()) == 1 and len(install.ledger("update-failed")) == 3
 
     # The updater cannot be tried beforehand. A fault in it raises an alert, and the previous one's is used.
-    publish("904", {"ccs/versions/finding.py": "look = None"})
+    publish("904", {"ccs/versions/releases.py": "find_update = None"})
     for _ in range(3):
         install.check_by_tick()
     assert ["cannot look for updates" in alert for alert in install.ledger("update-failed")[3:]] == [True]

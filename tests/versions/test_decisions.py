@@ -8,11 +8,10 @@ from hypothesis import strategies as st
 
 from ccs.core.errors import CcsError, UsageError
 from ccs.core.settings import Settings
-from ccs.versions import activate, holds, schedule, source, stage, wheels
-from ccs.versions.finding import judge
-from ccs.versions.releases import Release
-from ccs.versions.source import Source
-from ccs.versions.store import State, Store, Version, surplus
+from ccs.versions import build, install_root, schedule, sources, wheels
+from ccs.versions.install_root import InstallRoot, State, Version, surplus
+from ccs.versions.releases import Release, judge
+from ccs.versions.sources import Source
 from tests.versions.scene import make_wheel, of_a_stranger
 
 
@@ -34,7 +33,7 @@ def version(name, commit=""):
     ],
 )
 def test_a_source_is_read_and_written_back(text, expected):
-    assert source.parse(text) == Source(*expected) == source.parse(str(source.parse(text)))
+    assert sources.parse(text) == Source(*expected) == sources.parse(str(sources.parse(text)))
 
 
 @pytest.mark.parametrize(
@@ -42,7 +41,7 @@ def test_a_source_is_read_and_written_back(text, expected):
 )
 def test_what_is_no_source_is_refused_without_being_repeated(text):
     with pytest.raises(CcsError, match="CCS_UPDATE_SOURCE") as refusal:
-        source.parse(text)
+        sources.parse(text)
     assert "hunter2" not in refusal.value.message
 
 
@@ -50,7 +49,7 @@ def test_what_is_no_source_is_refused_without_being_repeated(text):
     "text", ["https://hunter2@example.org/c.git", "ssh://me:hunter2@example.org/c", "https://h/s?key=hunter2"]
 )
 def test_a_source_is_shown_without_its_secret(text):
-    assert "hunter2" not in str(source.parse(text))
+    assert "hunter2" not in str(sources.parse(text))
 
 
 @given(st.sampled_from(["same", "newer", "older", "unrelated"]), st.booleans(), st.booleans(), st.booleans())
@@ -85,11 +84,15 @@ def test_the_newest_are_kept_with_the_current_and_the_previous(count, keep, data
 
 def test_a_version_is_named_by_its_id_number_or_commit():
     versions = [version("1.1-abc1", "abc1"), version("1.10-abc2", "abc2"), version("1.10-abc2.2", "abc2")]
-    assert activate.named(versions, "1.1") == activate.named(versions, " ABC1 ") == versions[0]
-    assert activate.named(versions, "1.10-abc2") == versions[1]
+    assert (
+        install_root.version_named(versions, "1.1")
+        == install_root.version_named(versions, " ABC1 ")
+        == versions[0]
+    )
+    assert install_root.version_named(versions, "1.10-abc2") == versions[1]
     for vague in ("abc", "", "2"):
         with pytest.raises(UsageError):
-            activate.named(versions[:2], vague)
+            install_root.version_named(versions[:2], vague)
 
 
 def test_a_check_is_due_after_the_interval_whatever_the_clock_or_the_file_says():
@@ -98,13 +101,13 @@ def test_a_check_is_due_after_the_interval_whatever_the_clock_or_the_file_says()
 
 
 def test_a_hold_lapses_unless_it_is_renewed(monkeypatch):
-    settings, now = Settings(), holds.time.time()
-    holds.place(settings, "relay-a", "relay a is running")
-    assert holds.reason(settings) == "relay a is running"
-    monkeypatch.setattr(holds.time, "time", lambda: now + holds.LAPSES_AFTER + 60)
-    assert not holds.reason(settings)
-    holds.place(settings, "relay-a", "relay a is running")
-    assert holds.reason(settings)
+    settings, now = Settings(), schedule.time.time()
+    schedule.block_updates(settings, "relay-a", "relay a is running")
+    assert schedule.update_blocker(settings) == "relay a is running"
+    monkeypatch.setattr(schedule.time, "time", lambda: now + schedule.BLOCKER_SECONDS + 60)
+    assert not schedule.update_blocker(settings)
+    schedule.block_updates(settings, "relay-a", "relay a is running")
+    assert schedule.update_blocker(settings)
 
 
 def test_a_folder_offers_the_newest_whole_wheel_of_this_project(tmp_path):
@@ -126,7 +129,7 @@ def test_ids_tell_commits_and_edits_apart(tmp_path):
     def id_of(number, commit="", change=""):
         folder = tmp_path / f"{number}{commit}{change}"
         wheels.unpack(make_wheel(tmp_path, number, {"ccs/tick.py": f"# {change}"}), folder)
-        return stage.describe(Store(str(tmp_path)), folder, commit, "").id
+        return build.new_record(InstallRoot(str(tmp_path)), folder, commit, "").id
 
     builds = [
         ("1", "a" * 40),

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from ccs.core.errors import TimedOut
-from ccs.versions import git_source
+from ccs.versions import sources
 from tests.rig import RIG, until
 from tests.versions.scene import serving
 
@@ -117,9 +117,9 @@ def test_a_hanging_source_delays_no_rescue_and_counts_as_a_check(inside, install
         assert machine.entry("hub")["pid"] != hub["pid"]
         assert not install.log("update-failed")  # the check is still waiting
 
-        monkeypatch.setattr(git_source, "LIST_SECONDS", 1)
+        monkeypatch.setattr(sources, "LIST_SECONDS", 1)
         with pytest.raises(TimedOut):
-            git_source.refs_of("git", f"{url}/other.git")
+            sources.refs_of("git", f"{url}/other.git")
         until(lambda: "other.git" not in machine.describe(), "git and its helper to be gone")
 
         give_up.set()

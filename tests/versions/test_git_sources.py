@@ -6,8 +6,8 @@ import pytest
 
 from ccs.core.errors import CcsError
 from ccs.core.settings import Settings
-from ccs.versions import releases, source
-from ccs.versions.source import Source
+from ccs.versions import releases, sources
+from ccs.versions.sources import Source
 from tests.versions.scene import Upstream
 
 
@@ -17,7 +17,7 @@ def upstream(inside):
 
 
 def offer(chosen, commit, version="0.1"):
-    chosen = source.parse(chosen) if isinstance(chosen, str) else chosen
+    chosen = sources.parse(chosen) if isinstance(chosen, str) else chosen
     release = releases.latest(Settings(), chosen, version, commit, None)
     return release.standing, release.commit
 
@@ -68,22 +68,22 @@ def test_a_checkout_offers_its_upstream_or_else_its_own_commits(inside, upstream
     installed, pushed = upstream.push(), upstream.push()
     upstream.git("commit", "--allow-empty", "--message", "Not pushed")
     monkeypatch.setenv("CCS_UPDATE_SOURCE", str(upstream.clone))
-    assert offer(source.chosen(Settings()), installed) == ("newer", pushed)
+    assert offer(sources.chosen(Settings()), installed) == ("newer", pushed)
     shutil.rmtree(upstream.clone)
-    assert offer(source.chosen(Settings()), installed) == ("newer", pushed)
+    assert offer(sources.chosen(Settings()), installed) == ("newer", pushed)
 
     alone = inside.repo("alone")
     monkeypatch.setenv("CCS_UPDATE_SOURCE", str(alone))
     head = inside.git("rev-parse", "HEAD", cwd=alone).out.strip()
     (alone / "README").write_text("an edit")
-    assert offer(source.chosen(Settings()), head) == ("same", head)
+    assert offer(sources.chosen(Settings()), head) == ("same", head)
     inside.git("commit", "--all", "--message", "Next", cwd=alone)
-    assert offer(source.chosen(Settings()), head)[0] == "newer"
+    assert offer(sources.chosen(Settings()), head)[0] == "newer"
 
 
 def test_another_history_is_taken_only_from_a_source_that_ccs_never_came_from(inside, upstream, monkeypatch):
     def installed_from(origin):
-        monkeypatch.setattr(releases, "of_installed", lambda settings: source.parse(str(origin)))
+        monkeypatch.setattr(releases, "of_installed", lambda settings: sources.parse(str(origin)))
 
     unknown, tip = "0123456789ab", upstream.push()
     elsewhere = inside.folder("elsewhere", trusted=False)

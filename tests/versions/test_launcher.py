@@ -12,7 +12,7 @@ from tests.versions.scene import CANNOT_START_CLAUDE, HANGS_THE_TICK
 EXITS_QUIETLY = {"ccs/tick.py": "def run(*_, **__): raise SystemExit(0)"}
 NEVER_STARTS_THE_HUB = {"ccs/supervise/hub/up.py": "MAX_STARTS = 0"}
 CALLS_A_DEAD_HUB_HEALTHY = {"ccs/supervise/hub/health.py": "def judge(*_): return Health('healthy')"}
-CANNOT_ROLL_BACK = {"ccs/versions/activate.py": "roll_back = None"}
+CANNOT_ROLL_BACK = {"ccs/versions/install_root.py": "roll_back = None"}
 
 BEHAVIOURS = {
     "ok": "end(0)",
