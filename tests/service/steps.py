@@ -28,10 +28,6 @@ def last_tick(machine):
     return json.loads((machine.home / ".local/state/ccs/last-tick.json").read_text())
 
 
-def server_pid(machine):
-    return int(machine.tmux("display-message", "-p", "#{pid}").out)
-
-
 def at_rest(machine):
     """Wait until no tick or job runs, so that only the service manager can notice what happens next."""
 

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from tests.rig import ODD_HOME, RIG, until
+from tests.rig.hub_deaths import server_pid
 from tests.service.steps import (
     at_rest,
     checks,
@@ -12,7 +13,6 @@ from tests.service.steps import (
     kill_hub,
     launchd,
     refresh,
-    server_pid,
     snapshot,
     use_fake_launchctl,
 )

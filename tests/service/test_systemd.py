@@ -1,13 +1,12 @@
 """The real claude as the hub, under a real `systemd --user`."""
 
 import json
-import os
-import signal
 from pathlib import Path
 
 import pytest
 
 from tests.rig import ODD_HOME, RIG, stays, until
+from tests.rig.hub_deaths import HUB_DEATHS, server_pid
 from tests.service.steps import (
     PATH,
     SERVICE,
@@ -19,7 +18,6 @@ from tests.service.steps import (
     kill_hub,
     last_tick,
     refresh,
-    server_pid,
     snapshot,
 )
 
@@ -42,22 +40,11 @@ def test_the_hub_comes_back_with_its_conversation_however_it_dies(make_machine):
     assert "The hub is healthy" in install(machine).out
     machine.talk("hub", "SAY remembered")
     conversation = machine.entry("hub")["sessionId"]
-    deaths = {
-        "SIGKILL": lambda hub: os.kill(hub["pid"], signal.SIGKILL),
-        "SIGTERM": lambda hub: os.kill(hub["pid"], signal.SIGTERM),
-        "kill-session": lambda hub: machine.tmux("kill-session", "-t", "=cc/hub:"),
-        "kill-server": lambda hub: machine.tmux("kill-server"),
-        "SIGKILL of the server": lambda hub: os.kill(server_pid(machine), signal.SIGKILL),
-    }
-    for name, die in deaths.items():
+    for how, kill in HUB_DEATHS.items():
         at_rest(machine)
-        die(hub := machine.entry("hub"))
-        assert machine.ready("hub", other_than=hub)["sessionId"] == conversation, name
+        kill(machine, hub := machine.entry("hub"))
+        assert machine.ready("hub", other_than=hub)["sessionId"] == conversation, how
 
-    at_rest(machine)
-    hub = machine.entry("hub")
-    machine.reboot()
-    assert machine.ready("hub", other_than=hub)["sessionId"] == conversation
     machine.talk("hub", "SAY still here")
     assert "remembered" in json.dumps(machine.api_requests()[-1]["body"])
     assert len(machine.registry()) == 1

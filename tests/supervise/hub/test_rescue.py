@@ -2,12 +2,12 @@
 
 import json
 import os
-import signal
 from pathlib import Path
 
 import psutil
 
 from tests.rig import ODD_HOME, stays, until
+from tests.rig.hub_deaths import HUB_DEATHS, server_pid
 from tests.rig.patrol import hub_events
 
 UP_KEYS = {
@@ -34,10 +34,6 @@ STATUS_KEYS = {
     "sessionState",
     "sessionReason",
 }
-
-
-def server_pid(machine):
-    return int(machine.tmux("display-message", "-p", "#{pid}").out)
 
 
 def test_first_start_status_and_down(make_machine):
@@ -81,17 +77,9 @@ def test_it_comes_back_on_the_conversation_it_had(machine):
     machine.talk("hub", "after the clear")
     conversation = machine.entry("hub")["sessionId"]
 
-    deaths = {
-        "SIGKILL": lambda hub: os.kill(hub["pid"], signal.SIGKILL),
-        "SIGTERM": lambda hub: os.kill(hub["pid"], signal.SIGTERM),
-        "kill-session": lambda _: machine.tmux("kill-session", "-t", "=cc/hub:"),
-        "kill-server": lambda _: machine.tmux("kill-server"),
-        "SIGKILL of tmux": lambda _: os.kill(server_pid(machine), signal.SIGKILL),
-        "reboot": lambda _: machine.reboot(),
-    }
-    for how, kill in deaths.items():
+    for how, kill in HUB_DEATHS.items():
         hub = machine.ready("hub")
-        kill(hub)
+        kill(machine, hub)
         until(lambda hub=hub: (machine.entry("hub") or {}).get("pid") != hub["pid"], how)
         assert machine.ccs("hub", "up").json["sessionId"] == conversation, how
         assert [entry["sessionId"] for entry in machine.registry()] == [conversation], how
