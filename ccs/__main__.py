@@ -48,7 +48,7 @@ def _install_root() -> str:
 
 
 def _hand_over(root: str) -> None:
-    """Returns only if this copy should run the command itself."""
+    """Run the command in the current version. Returns only if this copy should run it itself."""
     if not (current := this_copy.launch_lines(f"{root}/current")):
         return
     if not os.path.exists(this_copy.seen_marker(root)):
@@ -85,13 +85,13 @@ def _hand_over(root: str) -> None:
 
 
 def _leave_it_to_the_launcher(root: str) -> None:
-    """It finds another Python, or another version for a tick. Returns only if there is no launcher."""
+    """Exec the launcher, if there is one. It finds another Python, or another version for a tick."""
     if os.access(launcher := f"{root}/bin/ccs", os.X_OK):
         os.execv(launcher, [launcher, *sys.argv[1:]])
 
 
 def _take_over() -> bool:
-    """False if this copy, which has just been installed, has to run the command itself."""
+    """Make this newly installed copy the current version. False if it has to run the command itself."""
     try:
         from ccs.versions import update
 

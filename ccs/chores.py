@@ -17,7 +17,7 @@ RESTORE_TAKES = 3600
 
 
 def run_all(context: Context, observed: Snapshot | None, hub: Health) -> Exception | None:
-    """One that fails is logged and stops no other. Returns the first failure that is a bug in ccs."""
+    """Do each chore; a failure is logged and stops no other. Returns the first that is a bug in ccs."""
     settings, bugs = context.settings, []
 
     def attempt(name: str, chore: Callable[[], None]) -> bool:

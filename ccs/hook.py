@@ -63,7 +63,7 @@ def _serve_hub(context: Context, launch: str, event: HookEvent) -> None:
             from ccs.supervise.hub import rules
 
             print(rules.GUIDE, flush=True)
-            hub_store.note_conversation(context.settings, launch, event.session_id)
+            hub_store.record_conversation(context.settings, launch, event.session_id)
         case "PreToolUse":
             from ccs.supervise.hub import approvals
 
@@ -72,7 +72,7 @@ def _serve_hub(context: Context, launch: str, event: HookEvent) -> None:
         case "PermissionRequest":
             from ccs.supervise.hub import approvals
 
-            approvals.note_prompt(context.settings, launch, event)
+            approvals.record_prompt(context.settings, launch, event)
 
 
 def _update_record(ledger: Ledger, before: SessionRecord, event: HookEvent) -> SessionRecord:

@@ -18,7 +18,7 @@ POLL = 0.25  # how soon a waiting job notices that it was replaced or cancelled
 
 
 class _OutOfTime(BaseException):
-    """Not an Exception, so that nothing inside the job swallows it."""
+    """The job's deadline has passed. It is no Exception, so that nothing inside the job swallows it."""
 
 
 def run(settings: Settings, name: str) -> int:
@@ -73,7 +73,7 @@ def _perform(settings: Settings, job: Job) -> None:
 
 
 def _do(context: Context, task: Task) -> None:
-    """Each job imports only its own code, since a handover or an alert is waiting for it."""
+    """Do the task. Each case imports only its own code, since a handover or an alert is waiting."""
     match task:
         case jobs.LookAtHub():
             from ccs import tick

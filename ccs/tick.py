@@ -24,7 +24,7 @@ class Result(NamedTuple):
 
 
 def run(context: Context, *, force: bool = False, is_tick: bool = True) -> Result:
-    """`is_tick` is false for a job's extra look, which does the same but does not count as a tick."""
+    """Do one tick. `is_tick` is false for a job's extra look, which does the same but is not counted."""
     try:
         outcome = _with_retries(context, force=force, is_tick=is_tick)
     except (CcsError, OSError) as error:

@@ -55,7 +55,7 @@ class Destination(NamedTuple):
             raise CcsError(f"{self.name}: {NOT_UNDERSTOOD}", SET_UP)
 
     def send(self, alert: Alert) -> str:
-        """Returns what went wrong, if anything."""
+        """Send one alert, and return what went wrong, if anything."""
         try:
             if self.setting == "CCS_NOTIFY_COMMAND":
                 _run_command(self.secret, alert)
@@ -74,7 +74,7 @@ def destinations(settings: Settings) -> list[Destination]:
 
 
 def send_test(settings: Settings) -> list[tuple[str, str]]:
-    """Each destination's name, with what went wrong there."""
+    """Send a test alert. Returns each destination's name, with what went wrong there."""
     if not (targets := destinations(settings)):
         raise CcsError("alerts are not set up", SET_UP, code="not-configured")
     alert = Alert(None, "test", "", "alerts from ccs arrive here", "", time.time())

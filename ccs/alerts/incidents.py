@@ -23,7 +23,7 @@ def are_set_up(settings: Settings) -> bool:
 
 
 def record(context: Context, incident: Incident, *, lasting: bool = False) -> bool:
-    """Returns whether the incident is new. A `lasting` one keeps its key until `update_lasting` ends it."""
+    """Store the incident, and return whether it is new. A `lasting` one stays open until it is over."""
     return alert_store.add(context.ledger, incident, lasting=lasting, pending=are_set_up(context.settings))
 
 

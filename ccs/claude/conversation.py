@@ -45,7 +45,7 @@ class Summary(NamedTuple):
 
 
 class Setup(NamedTuple):
-    """Empty where the transcript does not say."""
+    """The model and the mode that a conversation had last. A field is empty if the transcript lacks it."""
 
     model: str = ""  # that wrote the last reply
     model_switched: bool = False  # by `/model`, since that reply
@@ -190,7 +190,7 @@ def _request(record: dict[str, Any]) -> str:
 
 
 def _untagged(text: str) -> str:
-    """Of the tag that ccs puts before a prompt, only a sender other than the user is worth showing."""
+    """The prompt without ccs's tag, but with its sender if that is not the user."""
     tag, _, rest = text.partition("] ")
     match tag.split(" "):
         case ["[ccs"] | ["[ccs", _, "from", "user"] if rest:
@@ -266,7 +266,7 @@ def quit_at(sessions_dir: str, session_id: str) -> float:
 
 
 def tokens_used(files: Iterable[str]) -> dict[str, int] | None:
-    """With their subagents'. None if there is no transcript to go by."""
+    """The tokens that these conversations and their subagents used. None without a transcript."""
     from glob import escape, glob  # slow to import, and only the report needs it
 
     if not (paths := [*files]):

@@ -202,7 +202,7 @@ def _merge(base: Any, over: Any) -> Any:
 
 
 def for_resume(launched: Options, last: Setup, default_model: str) -> Options:
-    """Pure. A model's name as the user gave it is kept where it fits: it may say more, such as `[1m]`."""
+    """The options to resume with. The user's name for a model is kept where it fits, as in `opus[1m]`."""
     if last.model_switched:  # which also made it the default
         model = ""
     elif last.model and not _may_be(launched.model or default_model, last.model):

@@ -44,7 +44,7 @@ NEVER_ASKS = ("auto", "bypassPermissions")
 
 
 def mode_of(settings: Settings, entry: Entry) -> str:
-    """As of its last prompt; before the first, as it was started. Empty for Claude's own default."""
+    """The permission mode at the session's last prompt, or else its start. Empty for Claude's default."""
     if path := transcript.find(settings.projects_dir, entry.cwd, entry.session_id):
         for record in transcript.records_backwards(path, "permission-mode", "user"):
             if isinstance(mode := record.get("permissionMode"), str):

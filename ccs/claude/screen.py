@@ -39,7 +39,7 @@ class Option(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Without its checkbox."""
+        """The option's label, without its checkbox."""
         return re.sub(r"^\[.\] ", "", self.label)
 
     @property
@@ -72,7 +72,7 @@ class Screen(NamedTuple):
 
     @property
     def in_insert_mode(self) -> bool:
-        """Of Claude's vim keys, where the first Esc only leaves that mode."""
+        """Whether Claude's vim keys are in insert mode, where the first Esc only leaves that mode."""
         return any(line.lstrip().startswith("-- INSERT --") for line in self.lines[self.view.row :])
 
 
@@ -126,7 +126,7 @@ def _opens_box(above: str, line: str) -> bool:
 
 
 def _options(lines: list[str], cursor: int) -> dict[int, Option]:
-    """By row. Numbers must count on from the selected one, or a list in the question would pass too."""
+    """The dialog's options by row. Numbers must count on from the selected one, or any list would pass."""
     numbered = {row: found for row, line in enumerate(lines) if (found := _NUMBERED.match(line))}
     start = cursor if cursor in numbered else cursor - 1
     if start not in numbered:

@@ -251,7 +251,7 @@ def last_reset_time(path: str) -> float:
 
 
 def reset_time(record: dict[str, Any]) -> float:
-    """In seconds since 1970; 0 if the record states none, as with an API key's rate limit."""
+    """When the limit resets, in seconds since 1970; 0 if the record does not say, as with an API key."""
     match record:
         case {"quotaLimits": {"resetsAt": int() | float() as moment}} if 0 < moment < 1e11:
             return moment

@@ -40,7 +40,7 @@ def parse_duration(text: str, unit: str = "s") -> float:
 
 
 def format_duration(seconds: float) -> str:
-    """`45s`, `12m`, `3h` or `2d`, rounded down."""
+    """A length of time as `45s`, `12m`, `3h` or `2d`, rounded down."""
     unit = next((unit for unit in "dhm" if seconds >= UNITS[unit]), "s")
     return f"{int(max(seconds, 0) // UNITS[unit])}{unit}"
 
@@ -61,5 +61,5 @@ def next_time_of_day(text: str, now: float) -> float:
 
 
 def local_time(moment: float, now: float) -> str:
-    """`07:00` within a day of now, else with its date."""
+    """A moment as `07:00` if it is within a day of now, and otherwise with its date."""
     return time.strftime("%H:%M" if abs(moment - now) < 86400 else "%b %d %H:%M", time.localtime(moment))

@@ -31,7 +31,7 @@ def parse(text: str) -> list[Assignment]:
 
 
 def with_value(text: str, key: str, value: str | None) -> str:
-    """`text` with `key` set, or unset for None. Every other line, and every comment, stays."""
+    """The config text with `key` set, or unset for None. Every other line and comment stays."""
     lines: list[str | None] = [*_lines(text)]
     if lines[-1] == "":
         lines.pop()

@@ -40,7 +40,7 @@ def read(path: str, limit: int | None = None) -> bytes | None:
 
 
 def _at_most(file: BinaryIO, size: int) -> bytes:
-    """In pieces, because one read would reserve the whole size."""
+    """Read up to `size` bytes in pieces, because one read would reserve the whole size."""
     pieces = []
     while size > 0 and (piece := file.read(min(size, MB))):
         pieces.append(piece)
@@ -122,7 +122,7 @@ def record_from(kind: type[Record], stored: Mapping[str, Any]) -> Record:
 
 
 def read_record(kind: type[Record], path: str) -> Record | None:
-    """None if the file is missing, damaged or incomplete."""
+    """Read a record from a JSON file. None if the file is missing, damaged or incomplete."""
     stored = read_state(path)
     return record_from(kind, stored) if stored.keys() >= {*kind._fields} - {*kind._field_defaults} else None
 

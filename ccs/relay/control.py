@@ -32,7 +32,7 @@ def require(ledger: Ledger, name: str) -> tuple[Relay, Round]:
 
 
 def stop(context: Context, name: str, *, after_round: bool = False) -> None:
-    """Returns once the worker is closed. Its conversation is kept, and `resume` goes on with it."""
+    """Stop the relay, and return once its worker is closed. `resume` goes on with that conversation."""
     ledger = context.ledger
     by = context.caller.name
     with ledger:
@@ -59,7 +59,7 @@ def stop(context: Context, name: str, *, after_round: bool = False) -> None:
 def resume(
     context: Context, name: str, *, max_rounds: int | None, until: float | None, trusted: bool
 ) -> None:
-    """For a relay that is running, this only changes its limits."""
+    """Let a held or stopped relay go on. For one that is running, this only changes its limits."""
     settings, ledger = context.settings, context.ledger
     by = context.caller.name
     relay, round = _require_unfinished(ledger, name)
@@ -104,7 +104,7 @@ def relay_of_worker(ledger: Ledger, slug: str) -> tuple[Relay, Round] | None:
 
 
 def hand_on(context: Context, kick_file: str | None, handoff_file: str | None) -> tuple[Relay, Round]:
-    """Without a kick, the job is done. The kick is copied now, and the handoff again when the turn ends."""
+    """Record that the calling worker has finished its round. Without a kick, the whole job is done."""
     settings, ledger = context.settings, context.ledger
     slug = session.slug if (session := context.view().own_session()) else ""
     folder = _own_round(ledger, slug)[0].path

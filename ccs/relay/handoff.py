@@ -55,7 +55,7 @@ def read(folder: str, path: str, what: str, limit: int) -> str:
 
 
 def difference(kick: str, handoff: str) -> str:
-    """Empty if the kick stands in the handoff; otherwise where the longest match breaks off."""
+    """Where the handoff's longest match with the kick breaks off. Empty if it holds the whole kick."""
     if kick in handoff:
         return ""
     matched, unmatched = 0, len(kick)
@@ -85,14 +85,14 @@ def copy_path(settings: Settings, round: Round, kind: str) -> str:
 
 
 def keep(settings: Settings, round: Round, kind: str, text: str) -> str:
-    """Returns the copy's path."""
+    """Store a private copy of a round's file, and return the copy's path."""
     files.make_folder(copies_folder(settings))
     files.write_if_changed(copy := copy_path(settings, round, kind), f"{text}\n".encode())
     return copy
 
 
 def keep_handoff(settings: Settings, round: Round, source: str, text: str) -> str:
-    """Returns the copy's path, and remembers the source for `refresh`."""
+    """Store a copy of the handoff, remember its source for `refresh`, and return the copy's path."""
     copy = keep(settings, round, HANDOFF, text)
     files.write_if_changed(copy_path(settings, round, _SOURCE), os.fsencode(source))
     return copy

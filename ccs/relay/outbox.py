@@ -65,7 +65,7 @@ def _is_outdated(outgoing: Outgoing, step: Step) -> bool:
 
 
 def send(context: Context, outgoing: Outgoing, slug: str, timeout: float = 0) -> None:
-    """Raises CcsError if it stays pending. Called again after a crash, it does not paste again."""
+    """Deliver one message, at most once even after a crash. Raises CcsError if it stays pending."""
     ledger = context.ledger
     if reader := _earlier_reader(context, outgoing):
         question_store.save(ledger, outgoing._replace(slug=reader, state=ACCEPTED))

@@ -150,7 +150,7 @@ def run_job(context: Context, task: jobs.SendOutbox) -> None:
 
 
 def _pass_up_overdue(context: Context) -> float:
-    """Returns the seconds until the next is due."""
+    """Pass overdue questions up to the person, and return the seconds until the next is due."""
     with context.ledger:
         open_ones = [one for one in question_store.waiting(context.ledger) if one.state == WITH_COMMANDER]
         left = {one.id: GOES_UP_AFTER - abs(time.time() - one.asked_at) for one in open_ones}

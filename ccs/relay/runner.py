@@ -68,7 +68,7 @@ def let_go(settings: Settings, relay: Relay) -> None:
 
 
 def _advance(context: Context, relay: Relay) -> float:
-    """Returns the seconds until it is worth another look."""
+    """Take the relay's steps until it has to wait, and return the seconds until the next look."""
     settings = context.settings
     began, has_news = time.monotonic(), False
     inherited: Mapping[str, str] = {}  # secrets go from worker to worker, since they are stored nowhere
@@ -98,7 +98,7 @@ def _advance(context: Context, relay: Relay) -> float:
 
 
 def _write(context: Context, before: tuple[Relay, Round], step: Step) -> bool:
-    """False if a command has changed the relay since the step was decided."""
+    """Commit the step. Returns False if a command has changed the relay since it was decided."""
     settings = context.settings
     if (step.relay, step.round) == before and not step.begins:
         return True
@@ -114,7 +114,7 @@ def _write(context: Context, before: tuple[Relay, Round], step: Step) -> bool:
 
 
 def _act(context: Context, step: Step, inherited: Mapping[str, str]) -> bool:
-    """Returns whether it has changed anything."""
+    """Do the step's action, and return whether that changed anything."""
     settings = context.settings
     relay, round = before = step.relay, step.round
     match step.action:
@@ -163,4 +163,4 @@ def _check(context: Context, relay: Relay, round: Round, environment: Environmen
 
 
 def _await_change(settings: Settings, entry: Entry | None, seconds: float) -> None:
-    clock.wait_for(lambda: entry and registry.entry(settings.sessions_dir, entry.pid) != entry, seconds, 0.02)
+    clock.wait_for(lambda: entry and registry.entry(settings.sessions_dir, entry.pid) != entry, seconds)

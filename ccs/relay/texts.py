@@ -20,7 +20,7 @@ RETRY = "Your last turn ended in an API error. Continue where you left off."
 
 
 def note(relay: Relay, round: Round) -> str:
-    """For the worker's system prompt."""
+    """The text that is added to a worker's system prompt."""
     # Not the check's command: this text is on claude's command line, where `pkill -f` would find it.
     check = "ccs then runs a check, and sends you its output if it fails. " if relay.check_command else ""
     return f"""\

@@ -31,7 +31,7 @@ _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def look(context: Context, relay: Relay, round: Round) -> tuple[Seen, Entry | None]:
-    """Also returns its entry in Claude's registry, which can be watched for a change at little cost."""
+    """What is seen of the round's worker, and its registry entry, which is cheap to watch for a change."""
     settings, ledger = context.settings, context.ledger
     snapshot = context.snapshot()
     record_states(ledger, snapshot)
@@ -69,13 +69,13 @@ def look(context: Context, relay: Relay, round: Round) -> tuple[Seen, Entry | No
 
 
 def transcript_of(settings: Settings, relay: Relay, session_id: str) -> str | None:
-    """Only one that holds a message."""
+    """The path of the conversation's transcript, if that holds a message."""
     file = transcript.find(settings.projects_dir, relay.path, session_id) if session_id else None
     return file if file and conversation.can_resume(file) else None
 
 
 def _is_blocked(settings: Settings, session: Session, now: float) -> bool:
-    """After a stated reset or a new login, the first nudge is the watchdog's. Later ones are the relay's."""
+    """Whether a person must act first, or the watchdog, which nudges once after a reset or a new login."""
     state, policy = session.state, settings.continue_after_limit
     if state.name in ("needs-input", "needs-login") or (session.entry and session.entry.unreadable):
         return True
@@ -100,7 +100,7 @@ def start(
     trusting: bool = False,
     is_prepared: bool = False,
 ) -> None:
-    """With the kick if no conversation holds it, and otherwise by resuming that conversation.
+    """Start the round's worker with its kick, or resume the conversation that already holds the kick.
 
     `inherited` are the variables of the worker before it, or of `relay start`.
     """
@@ -145,7 +145,7 @@ def close(context: Context, relay: Relay, round: Round) -> None:
 
 
 def environment_of(settings: Settings, relay: Relay, inherited: Mapping[str, str]) -> Environment:
-    """For its workers and its check."""
+    """The environment for the relay's workers and its check."""
     environment = environments.revived(settings, relay.options.environment, inherited)
     variables = {**environment.variables, "PATH": relay.search_path}
     return environment._replace(variables=variables)

@@ -89,7 +89,7 @@ def is_recorded(name: str, value: str) -> bool:
 
 
 def of_caller(settings: Settings) -> Environment:
-    """For a new session: a person's shell as it is, and from anywhere else the service's."""
+    """The environment for a new session: a person's shell as it is, or else the service's."""
     if _is_a_shell():
         return _of_this_process()
     pid = os.environ.get("CLAUDE_PID", "")
@@ -98,7 +98,7 @@ def of_caller(settings: Settings) -> Environment:
 
 
 def of_service(settings: Settings, otherwise: Mapping[str, str] = {}) -> Environment:
-    """As its last tick had it. Until there is one, what those variables or our own say of the machine."""
+    """The environment of the service's last tick. Before the first, only the machine's variables."""
     here = _of_this_process()
     if role == SERVICE:
         return here
@@ -117,7 +117,7 @@ def for_job(settings: Settings) -> Mapping[str, str]:
 
 
 def revived(settings: Settings, recorded: Environment | None, alive: Mapping[str, str]) -> Environment:
-    """For a session that has run before. `alive` has the variables of its claude, if that still runs.
+    """The environment for a session that has run before. `alive` has its claude's variables, if that runs.
 
     A withheld variable comes back if that claude, the service or the person's shell has the very same
     value. The result's `withheld` has those that are lost.
@@ -155,7 +155,7 @@ def revival_warning(settings: Settings, recorded: Environment | None) -> str:
 
 
 def with_login_of(settings: Settings, environment: Environment, theirs: Mapping[str, str]) -> Environment:
-    """With the login among another claude's variables, if claude would otherwise be logged out."""
+    """Add the login from another claude's variables, if claude would otherwise be logged out."""
     from ccs.claude import program
 
     if not theirs.keys() & set(program.LOGIN_VARIABLES):
@@ -178,7 +178,7 @@ def variables_of(pid: int) -> dict[str, str]:
 
 
 def record_service(settings: Settings) -> None:
-    """Called by the service's tick. What may be secret is kept only in the runtime folder, in memory."""
+    """Record the environment of the service's tick. What may be secret goes only to the runtime folder."""
     here = _of_this_process()
     plain = {name: value for name, value in here.variables.items() if is_recorded(name, value)}
     records = {_service_file(settings): {"variables": plain, "umask": here.umask, "limits": here.limits}}

@@ -111,7 +111,7 @@ class Job(NamedTuple):
 
     @property
     def task(self) -> Task | None:
-        """None for a kind that only a newer version knows."""
+        """The job's typed task, or None for a kind that only a newer version knows."""
         kinds = (kind for kind, name in KINDS.items() if name == self.kind)
         return next((files.record_from(kind, self.arguments) for kind in kinds), None)
 
@@ -178,12 +178,12 @@ def forget(settings: Settings, name: str) -> None:
 
 
 def records_lock(settings: Settings) -> Lock:
-    """Held for a moment around each change to a record, and around taking or testing a run lock."""
+    """The lock around each change to a job's record, and around taking or testing a run lock."""
     return Lock(settings.state_dir, "jobs", 10)
 
 
 def run_lock(settings: Settings, name: str) -> Lock:
-    """Held by a job's process for as long as it lives."""
+    """The lock that a job's process holds for as long as it lives."""
     return Lock(settings.state_dir, f"job.{name}")
 
 

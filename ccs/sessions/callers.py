@@ -45,7 +45,7 @@ class Caller(NamedTuple):
 
     @property
     def name(self) -> str:
-        """For a sentence or a record."""
+        """How a message or a record names this caller."""
         return "the person" if self.role is Role.PERSON else self.tag
 
 

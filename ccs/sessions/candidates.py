@@ -18,7 +18,7 @@ from ccs.store.sessions import SessionRecord
 
 
 def in_ledger(settings: Settings, snapshot: Snapshot) -> list[SessionRecord]:
-    """Those that are not running and were not closed on purpose, of any age."""
+    """The recorded sessions, of any age, that are not running and were not closed on purpose."""
     return [
         record
         for slug, record in snapshot.records.items()
@@ -50,7 +50,7 @@ def last_server(ledger: Ledger, snapshot: Snapshot) -> str:
 
 
 def newest_ended(server_ids: Sequence[str], current: str) -> str:
-    """`server_ids` are those that held more than the hub, oldest first."""
+    """The newest tmux server that has ended, of `server_ids`, which come oldest first."""
     return next((server_id for server_id in reversed(server_ids) if server_id != current), "")
 
 
@@ -79,7 +79,7 @@ def unrecorded(context: Context, snapshot: Snapshot) -> list[SessionRecord]:
 
 
 def of_stopped_pane(settings: Settings, snapshot: Snapshot, session: TmuxSession) -> SessionRecord:
-    """Its conversation is the newest that was launched under its slug, else one written in its time."""
+    """A record for a stopped pane, on the newest conversation with its slug or else from its time."""
     pane, path = session.pane, os.path.realpath(session.path)
     stored = conversations(settings, path)
     titled = (one for one in stored if conversation.opening_title(one.file) == session.slug)
@@ -103,7 +103,7 @@ def of_stopped_pane(settings: Settings, snapshot: Snapshot, session: TmuxSession
 
 
 def of_place(settings: Settings, place: Place) -> SessionRecord | None:
-    """Only if its newest conversation was launched under its slug: any other is not ccs's to bring back."""
+    """A record for a place whose newest conversation has its slug. Others are not ccs's to bring back."""
     newest = next(iter(conversations(settings, place.path)), None)
     if newest is None or conversation.opening_title(newest.file) != place.slug:
         return None

@@ -22,7 +22,7 @@ LOOK_TAKES = 60  # seconds; a file from further in the future only shows that th
 
 
 class Closing:
-    """Around the ending of running sessions. The caller holds their slugs' locks."""
+    """Records running sessions as closed while they are ended. The caller holds their slugs' locks."""
 
     def __init__(self, settings: Settings, ledger: Ledger, slugs: Sequence[str], how: str) -> None:
         self.ledger, self.slugs, self.how = ledger, slugs, how
@@ -38,8 +38,8 @@ class Closing:
                     records.save(self.ledger, as_closed(record, self.how))
         return self
 
-    def note_signal(self) -> None:
-        """From now on, their end is this closer's doing."""
+    def record_signal(self) -> None:
+        """Record that the sessions have been signalled, so that their end counts as this closer's doing."""
         try:
             if self.records:
                 self._write(signalled=True)

@@ -164,7 +164,7 @@ def _close(
     with closings.Closing(
         context.settings, ledger, [one.slug for one in sessions if one.alive], how
     ) as closing:
-        kept = ending.end_sessions(context.tmux, sessions, whole=whole, on_signal=closing.note_signal)
+        kept = ending.end_sessions(context.tmux, sessions, whole=whole, on_signal=closing.record_signal)
     for slug, tmux_name in kept.items():
         record_kept(ledger, slug, tmux_name)
 

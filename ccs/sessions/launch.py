@@ -36,7 +36,7 @@ class Journal(Protocol):
     """Where a launch is written down: the ledger, or the hub's plain files."""
 
     def starting(self, plan: LaunchPlan, server_id: str) -> None:
-        """Called before claude runs, so that its hooks find it and a crash of ccs does not lose it."""
+        """Record the launch before claude runs, so that its hooks find it and a crash does not lose it."""
 
     def not_started(self) -> None:
         """Take `starting` back, because claude never ran."""
@@ -71,7 +71,7 @@ class Launched(NamedTuple):
 
 
 def slug_lock(settings: Settings, slug: str) -> Lock:
-    """Held from looking at a slug to having started or ended it."""
+    """The lock that is held from looking at a slug until it has been started or ended."""
     return Lock(settings.state_dir, f"session.{digest(slug, 16)}", settings.new_timeout + 60)
 
 

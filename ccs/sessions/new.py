@@ -57,7 +57,7 @@ def new(
     session_id: str = "",
     trusting: bool = False,
 ) -> Outcome:
-    """Returns when claude is ready. Without a target, the place is a new scratch folder."""
+    """Start a session at the target, or in a new scratch folder, and return once claude is ready."""
     settings = context.settings
     program.path(settings)
     repositories = Repositories(settings)

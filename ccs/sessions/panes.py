@@ -142,7 +142,7 @@ def _is_vacant(stopped: TmuxSession) -> bool:
 
 
 def _write_script(settings: Settings, plan: LaunchPlan) -> str:
-    """By file, because the environment holds secrets and tmux takes no command over 16 KB."""
+    """Write the script that starts claude. As a command it would show secrets, and pass tmux's 16 KB."""
     marks = {processes.SLUG_VARIABLE: plan.slug, processes.LAUNCH_VARIABLE: plan.launch}
     env = {**plan.environment.variables, **marks}
     # The runtime folder is in memory: the secrets touch no disk, and a full disk stops no rescue.

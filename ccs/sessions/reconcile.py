@@ -26,7 +26,7 @@ Change = tuple[SessionRecord, EventName | None]  # a corrected record, and the e
 def reconcile(
     settings: Settings, ledger: Ledger, snapshot: Snapshot, *, closed_too: bool = True
 ) -> dict[str, SessionRecord]:
-    """Returns the records, up to date. Writes nothing when nothing has changed."""
+    """Bring the records up to the snapshot, and return them. With no change, nothing is written."""
 
     def load() -> dict[str, SessionRecord]:
         return records.load_all(ledger) if closed_too else records.load_open(ledger, snapshot.in_tmux)
@@ -141,12 +141,6 @@ def _is_renamed(record: SessionRecord, snapshot: Snapshot, server_id: str) -> bo
     return any(one.entry and one.entry.pid == record.pid for one in snapshot.in_tmux.values())
 
 
-def _with_traces(settings: Settings, record: SessionRecord) -> Change:
-
-    record = postmortem(settings, record)
-    return record, "closed" if record.closed else "died"
-
-
 def _outlived(record: SessionRecord, server_id: str, now: float) -> bool:
     return bool(server_id) and record.server_id == server_id and now - record.ended_at >= OUTLIVED_AFTER
 
@@ -183,7 +177,7 @@ def _left_in_registry(settings: Settings, record: SessionRecord) -> tuple[str, b
 
 
 def _is_at_home(cwd: str, path: str) -> bool:
-    """In the session's folder, or in a worktree that Claude has entered from there."""
+    """Whether `cwd` is the session's folder, or a worktree that Claude has entered from there."""
     repo, in_worktree, _ = cwd.partition("/.claude/worktrees/")
     return cwd == path or bool(in_worktree and f"{path}/".startswith(f"{repo}/"))
 

@@ -30,7 +30,7 @@ SHELL_RETURNS = 1  # seconds for the shell that some panes run after claude to t
 def restart(
     context: Context, name: str, *, force: bool, trusting: bool, shell_env: bool
 ) -> Launched | Closed:
-    """Returns the new launch; or the caller's own session, checked, for `kill.close_later` to restart."""
+    """Restart a session. The caller's own is only checked and returned, for `kill.close_later`."""
     settings = context.settings
     kill.refuse_hub(settings, name)
     snapshot = context.snapshot()
@@ -90,7 +90,7 @@ def _replace(
     try:
         if session and session.alive and (claude := _claude(session)):
             with closings.Closing(context.settings, ledger, [record.slug], RESTARTING) as closing:
-                ending.end_claude(claude, session.pane.launch, closing.note_signal)
+                ending.end_claude(claude, session.pane.launch, closing.record_signal)
             pid = session.pane.pid
             clock.wait_for(lambda: not processes.find(pid) or process_trees.is_bare_shell(pid), SHELL_RETURNS)
         snapshot = context.snapshot()
@@ -105,7 +105,7 @@ def _replace(
 
 
 def _claude(session: TmuxSession) -> Process | None:
-    """In a pane that ccs launched, whatever wraps claude goes with it."""
+    """The process to end: in a pane that ccs launched, whatever wraps claude goes with it."""
     return (
         session.entry.process
         if session.entry and not session.pane.launch

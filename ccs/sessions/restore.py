@@ -171,7 +171,7 @@ class Planner:
 
     @cached_property
     def _by_slug(self) -> dict[str, Place]:
-        """Only slugs that are no target: a repository's name must stay ambiguous if it is."""
+        """Known places by slug, except slugs that are also targets, whose ambiguity must show."""
         places = targets.known_places(self.settings, self.snapshot)
         return {place.slug: place for place in places if place.slug != os.path.basename(place.path)}
 
@@ -206,7 +206,7 @@ def parse_selection(answer: str, count: int) -> list[int]:
 
 
 def dismiss(ledger: Ledger, passed_over: Iterable[SessionRecord]) -> None:
-    """They leave the set of `--last`, and can still be restored without it."""
+    """Take these sessions out of `restore --last`. They can still be restored without it."""
     with ledger:
         for record in passed_over:
             records.update(ledger, record, lambda now: now._replace(dismissed=True))
@@ -224,7 +224,7 @@ class Attempt(NamedTuple):
 def start_all(
     context: Context, ready: Sequence[Ready], report: Callable[[Attempt], None], *, trusting: bool = False
 ) -> None:
-    """`report` is called once for each session, as soon as its outcome is known."""
+    """Resume the sessions, and call `report` for each as soon as its outcome is known."""
     if ready:
         program.path(context.settings)
     pool = ThreadPoolExecutor(AT_ONCE)

@@ -36,7 +36,7 @@ def resume(context: Context, slug: str) -> Launched | None:
 def check(
     settings: Settings, snapshot: Snapshot, record: SessionRecord, *, ending: Entry | None = None
 ) -> str | None:
-    """Raises unless it can be resumed once `ending` has ended. Returns its transcript, if it has one."""
+    """Return the session's transcript, if any. Raises unless it can be resumed once `ending` has ended."""
     if record.slug == settings.hub_slug:
         raise CcsError("the hub is never restored", "use `ccs hub up`", code="refused")
     for entry in snapshot.entries:

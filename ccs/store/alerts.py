@@ -33,7 +33,7 @@ _ALERTS = Table("alerts", Alert, "id")
 
 
 def add(ledger: Ledger, incident: Incident, *, lasting: bool, pending: bool) -> bool:
-    """Returns False, and adds nothing, if the incident's key is on record."""
+    """Store an alert. Returns False, and adds nothing, if the incident's key is on record."""
     now = time.time()
     with ledger:
         if _ALERTS.first(ledger, "WHERE key = ?", incident.key):
@@ -46,7 +46,7 @@ def add(ledger: Ledger, incident: Incident, *, lasting: bool, pending: bool) -> 
 
 
 def unfinished(ledger: Ledger) -> list[Alert]:
-    """Those whose incident goes on, or that have yet to be delivered."""
+    """The alerts whose incident goes on, or that have yet to be delivered."""
     return _ALERTS.select(ledger, "WHERE lasting OR pending ORDER BY id")
 
 

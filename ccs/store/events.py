@@ -74,14 +74,14 @@ def between(
     slug: str = "",
     names: Collection[EventName] = (),
 ) -> list[Event]:
-    """Oldest first; of every session and every name, unless some are given."""
+    """The events in this time, oldest first; of every session and name, unless some are given."""
     named = f"AND event IN ({', '.join('?' * len(names))})" if names else ""
     where = f"WHERE ts BETWEEN ? AND ? AND ? IN ('', slug) {named} ORDER BY +id"
     return _EVENTS.select(ledger, where, start, end, slug, *names)
 
 
 def after(ledger: Ledger, event_id: int, start: float, slug: str) -> list[Event]:
-    """Those that were added after that event; of every session if `slug` is empty."""
+    """The events that were added after that one; of every session if `slug` is empty."""
     return _EVENTS.select(
         ledger, "WHERE id > ? AND ts >= ? AND ? IN ('', slug) ORDER BY id", event_id, start, slug
     )

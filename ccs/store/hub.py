@@ -70,13 +70,13 @@ def save(settings: Settings, state: HubRecord) -> None:
 
 
 def try_save(settings: Settings, state: HubRecord) -> None:
-    """For a rescue, which a full disk must not stop."""
+    """Save the record if possible. A full disk must not stop a rescue."""
     with contextlib.suppress(OSError):
         save(settings, state)
 
 
 def lock(settings: Settings) -> Lock:
-    """Held by whoever judges, starts or stops the hub. A start may take two launches."""
+    """The lock for judging, starting or stopping the hub. It waits long enough for two launches."""
     return Lock(settings.state_dir, "hub", 2 * settings.new_timeout + 30)
 
 
@@ -91,10 +91,10 @@ def set_paused(settings: Settings, paused: bool) -> None:
         files.remove(f"{settings.hub_home}/paused")
 
 
-def note_conversation(settings: Settings, launch: str, session_id: str) -> None:
-    """For the hook after `/clear`. It has a file of its own, since a tick may hold the lock."""
+def record_conversation(settings: Settings, launch: str, session_id: str) -> None:
+    """Record the conversation that a hook told of, in a file of its own: a tick may hold the lock."""
     files.write_state(f"{settings.state_dir}/hub-conversation.json", {launch: session_id})
 
 
-def noted_conversation(settings: Settings, launch: str) -> str:
+def recorded_conversation(settings: Settings, launch: str) -> str:
     return str(files.read_state(f"{settings.state_dir}/hub-conversation.json").get(launch, ""))

@@ -61,10 +61,8 @@ class Ledger:
         except sqlite3.Error as error:
             if _is_damage(error):
                 return str(error)
-            if (
-                error.sqlite_errorcode == sqlite3.SQLITE_READONLY_ROLLBACK
-            ):  # the next writer undoes a cut write
-                return ""
+            if error.sqlite_errorcode == sqlite3.SQLITE_READONLY_ROLLBACK:
+                return ""  # the next writer undoes a cut write
             raise OSError(0, str(error), self.path) from error
         return "" if verdict == "ok" else verdict
 

@@ -103,7 +103,7 @@ class StatusRecord(NamedTuple):
     def with_failure(
         self, error: str = "", at: float = 0, failure_id: str = "", resets_at: float = 0
     ) -> "StatusRecord":
-        """Without arguments, it says that the last turn did not fail."""
+        """This status with how the last turn failed. Without arguments, it did not fail."""
         return self._replace(
             error=error,
             failure_id=failure_id,
@@ -152,7 +152,7 @@ def load_many(ledger: Ledger, slugs: Collection[str]) -> dict[str, SessionRecord
 
 
 def load_open(ledger: Ledger, also: Iterable[str]) -> dict[str, SessionRecord]:
-    """Without those that were closed for good and are known to have stopped, which are soon hundreds."""
+    """The records, except the hundreds that were closed for good and are known to have stopped."""
     where = (
         "WHERE closed IN ('', ?) OR NOT ended_at"
         " OR slug NOT IN (SELECT slug FROM notes WHERE state = 'stopped')"
@@ -215,7 +215,7 @@ def server_ids(ledger: Ledger) -> list[str]:
 
 
 def load_statuses(ledger: Ledger, slugs: Collection[str]) -> dict[str, StatusRecord]:
-    """One for each slug; it is blank if nothing has been recorded."""
+    """The status of each slug, which is blank if nothing has been recorded."""
     found = {status.slug: status for status in _STATUSES.with_keys(ledger, slugs)}
     return {slug: found.get(slug) or StatusRecord(slug) for slug in slugs}
 

@@ -84,7 +84,7 @@ class Inhibitor:
         return self.process.poll() is None
 
     def release(self) -> str:
-        """Returns what the program complained of."""
+        """End the inhibitor, and return what it complained of."""
         try:
             _, errors = self.process.communicate(timeout=2)
         except subprocess.TimeoutExpired:
@@ -94,7 +94,7 @@ class Inhibitor:
 
 
 def machine_can_sleep() -> bool:
-    """False for a Linux kernel that offers no way to, as on many servers."""
+    """Whether the system can sleep at all. The Linux kernel of many servers cannot."""
     return sys.platform != "linux" or bool((files.read("/sys/power/state") or b"").strip())
 
 
@@ -168,7 +168,7 @@ def run_job(context: Context) -> None:
 
 
 def _inhibit(context: Context, holds: dict[str, Hold]) -> Inhibitor | None:
-    """If it cannot be done, every hold ends, and whoever is no longer there to see that is alerted."""
+    """Start the inhibitor. If that fails, every hold ends, and absent holders are alerted."""
     settings = context.settings
     unseen = bool(files.read_state(_report_path(settings)))  # `hold` removes it, and waits for the next
     try:

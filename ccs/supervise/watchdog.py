@@ -27,7 +27,7 @@ NEWS_FOR = 86400  # seconds after which a death raises no alert
 
 
 def patrol(context: Context, snapshot: Snapshot, hub: Health | None) -> None:
-    """`hub` is given by a tick. When all is well, this writes nothing and starts nothing."""
+    """Record states, raise alerts and schedule recoveries. Only a tick gives `hub`, the hub's health."""
     settings, sessions, now = context.settings, snapshot.sessions.values(), snapshot.at
     record_states(context.ledger, snapshot)
     dead = [one for one in sessions if one.has_died and one.owner != "hub"]
@@ -52,7 +52,7 @@ def patrol(context: Context, snapshot: Snapshot, hub: Health | None) -> None:
 
 
 def patrol_blind(context: Context, hub: Health) -> None:
-    """For a tick that could not look at the sessions. What is wrong with the hub is still worth an alert."""
+    """Alert of what is wrong with the hub, in a tick that could not look at the sessions."""
     incidents.update_lasting(context, _of_hub(context.settings, hub), None, 0, retry=True)
 
 

@@ -28,7 +28,7 @@ class Checkout(NamedTuple):
 
     @property
     def branch(self) -> str:
-        """Empty if HEAD is detached, or if only git can tell. A rebase still counts as on its branch."""
+        """The checked-out branch, also during a rebase. Empty if HEAD is detached, or only git can tell."""
         for name in ("HEAD", "rebase-merge/head-name", "rebase-apply/head-name"):
             ref = _line(f"{self.git_dir}/{name}").removeprefix("ref: ")
             if ref.startswith(HEADS) and ref != HEADS + IN_REFTABLE:
@@ -64,7 +64,7 @@ def checkout_at(path: str) -> Checkout | None:
 
 
 def linked_worktrees(repo: str) -> list[Checkout]:
-    """Those that the repository has a record of, whether or not their folders are still there."""
+    """The worktrees that the repository has a record of, whether or not their folders still exist."""
     main = checkout_at(repo)
     repo, common_dir = (main.repo, main.common_dir) if main else (repo, repo)  # it may be bare
     if not os.path.isdir(records := f"{common_dir}/worktrees"):
@@ -145,7 +145,7 @@ class Git:
         return [(checkout, self.branch_of(checkout)) for checkout in everyone]
 
     def branch_of(self, checkout: Checkout) -> str:
-        """Empty if its HEAD is detached."""
+        """The checkout's branch. Empty if its HEAD is detached."""
         if branch := checkout.branch:
             return branch
         answer = Git(self.settings, self.folder, checkout.git_dir).attempt("symbolic-ref", "--quiet", "HEAD")

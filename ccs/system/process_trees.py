@@ -166,7 +166,7 @@ class Program(NamedTuple):
 
 
 def program_on(terminal: str, root: int, leader_name: str) -> Program | None:
-    """Under the pane's process `root`, given tmux's name for the leader of the foreground group."""
+    """The foreground program under the pane's process `root`. `leader_name` is tmux's name for it."""
     try:
         family = [psutil.Process(root), *psutil.Process(root).children(recursive=True)]
         found = next((member for member in family if _leads(member, leader_name)), family[0])

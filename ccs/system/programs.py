@@ -36,7 +36,7 @@ class Result(NamedTuple):
 
 
 def find(program: str, first_in: str = "") -> str | None:
-    """`first_in` is a PATH to search before this process's own."""
+    """The program's path, or None. `first_in` is a PATH to search before this process's own."""
     on_path = f"{first_in}:{os.environ.get('PATH', os.defpath)}".split(":")
     folders = [""] if "/" in program else [*on_path, *map(os.path.expanduser, USUAL_FOLDERS)]
     for folder in folders:

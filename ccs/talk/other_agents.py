@@ -82,7 +82,7 @@ def reply_on_screen(keyboard: Keyboard, message: Message | None) -> tuple[str, b
 
 
 class PaneWatch:
-    """Until the end marker shows, or the screen has been still for `quiet_for` seconds."""
+    """Watches a pane until the end marker shows, or the screen has been still for `quiet_for` seconds."""
 
     def __init__(
         self, keyboard: Keyboard, ledger: Ledger, message: Message | None, trace: Trace, quiet_for: float
@@ -215,7 +215,7 @@ def has_marker(marker: str, capture: str) -> bool:
 
 
 def shows_paste(message: Message, screen: str) -> bool:
-    """By its tag, its end, or the placeholder for a long paste, if that was not there before."""
+    """Whether the screen newly shows the paste's tag, its end, or the placeholder for a long paste."""
     before = message.trace.screen_before
     signs = filter(None, (_letters(message.tag), message.trace.ending))
     if any(_letters(screen).count(sign) > _letters(before).count(sign) for sign in signs):

@@ -58,7 +58,7 @@ def expects_dialog(target: Target) -> bool:
 
 
 def open_dialog(target: Target, seen: Screen) -> Dialog | None:
-    """Only when the status and the screen agree that there is one."""
+    """The open dialog, if Claude's status and the screen agree that there is one."""
     if target.entry and target.entry.ready:
         return screen.dialog_on(seen) if target.entry.at_dialog else None
     dialog = screen.dialog_on(seen) if target.alive else None
@@ -66,13 +66,13 @@ def open_dialog(target: Target, seen: Screen) -> Dialog | None:
 
 
 def last_lines(lines: list[str], count: int) -> str:
-    """Without the empty stretch between the conversation and the input box. 0 gives all."""
+    """The screen's last lines, or all for 0, without the empty stretch above the input box."""
     kept = [line.rstrip() for above, line in zip(["", *lines], lines, strict=False) if (above + line).strip()]
     return "\n".join("\n".join(kept).rstrip().split("\n")[-count:])
 
 
 def clear_returned_prompt(target: Target) -> str:
-    """After Esc, or a hook's refusal. The caller holds the keyboard, and saw the box empty just before."""
+    """Erase the prompt that Esc or a hook put back. The caller has just seen the input box empty."""
 
     def draft() -> str:
         return screen.read(target.keyboard.view()).draft if target.refreshed().entry else ""

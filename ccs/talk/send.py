@@ -55,7 +55,7 @@ def send(
     exact: bool = False,
     on_delay: Callable[[str], None] = lambda reason: None,
 ) -> Message:
-    """Returns once the transcript shows the message. An id that was pasted before is only reported on.
+    """Deliver a message, and return once the transcript shows it. A known id is not pasted again.
 
     `timeout` bounds the wait for a chance to paste. `for_reply` says that the caller will wait for the turn.
     With `exact`, a session that would turn the message's tabs into spaces is not sent to.
@@ -160,7 +160,7 @@ def _look(target: Target, command: bool) -> tuple[Target, Screen | None]:
 
 
 def _up_to_date(settings: Settings, entry: Entry) -> Entry:
-    """Under load the status can trail the transcript, and still say idle when a turn has begun."""
+    """The entry, as busy if the transcript shows a new turn: under load the status can trail it."""
     path = targets.transcript_of(settings, entry) if entry.between_turns else None
     last = next(steps.backwards(path), None) if path else None
     begun = last and last.kind == "prompt" and entry.status_at < last.at <= time.time()
@@ -302,9 +302,8 @@ def _earlier(context: Context, message: Message) -> Message | None:
     if earlier.delivery == "pasting" and tmux_input.withdraw(
         Tmux(context.settings, trace.socket), trace.buffer
     ):
-        messages.update(
-            context.ledger, earlier, delivery="refused"
-        )  # its sender was killed just before the paste
+        # Its sender was killed just before the paste.
+        messages.update(context.ledger, earlier, delivery="refused")
         return None
     return (earlier if earlier.confirmed else _confirm(context, earlier))._replace(repeated=True)
 

@@ -25,7 +25,7 @@ LOCK_TIMEOUT = 120  # each sender holds the keyboard until its message is confir
 
 
 class TalkError(CcsError):
-    """`details` tells a script how far things got: above all, whether the message was delivered."""
+    """A failure to talk. `details` tells a script how far it got: above all, whether it was delivered."""
 
     def __init__(
         self, code: str, cause: str, remedy: str = "", *, details: Mapping[str, object] = {}
@@ -79,13 +79,13 @@ class Target(NamedTuple):
         return Keyboard(self.tmux, self.pane.id)
 
     def lock(self) -> Lock:
-        """Held by whoever types into the pane."""
+        """The lock that whoever types into the pane holds."""
         place = f"{os.path.realpath(self.tmux.socket)} {self.keyboard.pane}"
         name = f"keyboard.{text.digest(place, 16)}"
         return Lock(self.context.settings.state_dir, name, LOCK_TIMEOUT)
 
     def refreshed(self) -> "Target":
-        """With Claude's entry as it is now. Asks tmux nothing, so it is cheap enough to poll."""
+        """This target with Claude's entry as it is now. It asks tmux nothing, so it is cheap to poll."""
         folder, entry = self.context.settings.sessions_dir, None
         if self.entry:
             entry = same_claude(self.context.settings, self.entry.pid, self.entry.process.start)
@@ -115,7 +115,7 @@ def same_claude(settings: Settings, pid: int, start: str) -> Entry | None:
 
 
 def transcript_of(settings: Settings, entry: Entry) -> str | None:
-    """None if nothing has been said yet."""
+    """The path of the session's transcript, or None if nothing has been said yet."""
     return transcript.find(settings.projects_dir, entry.cwd, entry.session_id)
 
 

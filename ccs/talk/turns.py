@@ -108,7 +108,7 @@ class Progress(NamedTuple):
 def of_message(
     progress: Progress, entry: Entry | None, sent_at: float, now: float, *, settled: bool = False
 ) -> Turn:
-    """`entry` is that of the claude that got the message, read before the transcript was."""
+    """How a message's turn stands. `entry` is its claude's, read before the transcript was."""
     ending = progress.ending
     if entry is None:
         if ending and not (ending.state == "interrupted" and progress.left_at):

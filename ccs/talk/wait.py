@@ -148,7 +148,7 @@ class SessionWatch:
 
 
 def _has_settled(entry: Entry | None, since: float = 0) -> bool:
-    """If so, a read of the transcript after this misses nothing."""
+    """Whether claude has rested for so long that a read of the transcript now misses nothing."""
     if not (entry and turns.may_have_settled(entry, since, time.time())):
         return False
     from ccs.system import process_trees
@@ -198,7 +198,7 @@ def for_sessions(
     quiet_for: float = QUIET_FOR,
     socket: str | None = None,
 ) -> list[Result]:
-    """Until each has stopped working, for whatever reason; with `any_one`, only those that did first."""
+    """Wait until each session has stopped working, for whatever reason; with `any_one`, until one has."""
     found = (targets.find(context, name, socket) for name in names)
     distinct = {target.slug: target for target in found}.values()
     return _until_settled([_of_target(target, quiet_for) for target in distinct], timeout, any_one)

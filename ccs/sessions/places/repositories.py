@@ -50,7 +50,7 @@ class Repositories:
         return found[0]
 
     def names(self) -> list[str]:
-        """Each one's own name, and its `owner/repo`."""
+        """The names that select a repository: each one's own, and its `owner/repo`."""
         return sorted({_tail(path, count) for path in self.real_paths for count in (1, 2)})
 
     def _unique_name(self, path: str, rivals: list[str]) -> str:

@@ -13,7 +13,7 @@ _ID = re.compile("[0-9a-f]{8}")
 
 
 def lock(settings: Settings) -> Lock:
-    """Held from counting or making scratch folders until a session is in one, and while removing one."""
+    """The lock from counting or making scratch folders until a session is in one, and for removing one."""
     return Lock(settings.state_dir, "scratch", 120)
 
 

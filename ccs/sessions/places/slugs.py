@@ -33,7 +33,7 @@ def clean(text: str) -> str:
 
 class Slugs:
     def __init__(self, repositories: Iterable[str], holders: Mapping[str, Holder], hub_slug: str) -> None:
-        """Of several holders at one place, the first gives the place its slug."""
+        """Where several sessions share a place, the first in the list gives the place its slug."""
         self._hub_slug = hub_slug
         self._holders = holders
         own = [(one.path, slug) for slug, one in holders.items() if not one.named and slug != hub_slug]

@@ -29,7 +29,7 @@ def ensure(settings: Settings, place: str, *, trusting: bool = False) -> None:
 
 
 def check(settings: Settings, place: str) -> str | None:
-    """Raises what `ensure` would, and writes nothing. Returns any folder that ccs has yet to trust."""
+    """Raise what `ensure` would, without writing. Returns the folder that ccs has yet to trust, if any."""
     through = trust.trusted_through(settings, place)
     if not all(_is_ours(settings, folder) for folder in through):
         return None
@@ -39,7 +39,7 @@ def check(settings: Settings, place: str) -> str | None:
 
 
 def _take_users_word(settings: Settings, place: str) -> None:
-    """For this folder only: a yes to one branch's hooks is not a yes to every branch's."""
+    """Trust this folder alone: a yes to one branch's hooks is not a yes to every branch's."""
     if all(_is_ours(settings, folder) for folder in trust.trusted_through(settings, place)):
         trust.record(settings, place)
         files.remove(_marker(settings, place))

@@ -29,7 +29,7 @@ class Worktree(NamedTuple):
 
 
 def lock(settings: Settings, repo: str) -> Lock:
-    """Held from making one of its worktrees until a session is in it, and while removing one."""
+    """A repository's lock from making a worktree until a session is in it, and for removing one."""
     return Lock(settings.state_dir, f"worktrees.{slugs.short_digest(repo)}", CHECKOUT_TIMEOUT)
 
 
@@ -52,7 +52,7 @@ def plan(settings: Settings, folder: str, branch: str) -> Worktree:
 
 
 def plan_again(settings: Settings, planned: Worktree) -> Worktree:
-    """For the holder of the lock: another launch may have made it since, or `gc` removed it."""
+    """Plan once more under the lock: another launch may have made the worktree, or `gc` removed it."""
     latest = _plan(settings, planned.repo, planned.branch, planned.repo)
     if latest.path != planned.path:
         raise CcsError(f"{planned.branch} has just moved to {latest.path}", "run the command again")
@@ -121,7 +121,7 @@ def made_branch(git: Git, branch: str) -> bool:
 
 
 def _made_by_ccs(branch: str) -> str:
-    """In the branch's own section, which git renames and deletes with the branch."""
+    """The git config key that marks a branch as ours. git renames and deletes it with the branch."""
     return f"branch.{branch}.createdByCcs"
 
 

@@ -28,7 +28,7 @@ _OPERATORS = "();<>|&"
 
 
 def screen(context: Context, event: HookEvent) -> str:
-    """Before the hub runs a shell command: why the person must be asked, or nothing.
+    """Why the person must be asked before the hub runs this shell command. Empty if they need not be.
 
     It also voids what was noted of the command before, which the person may have declined.
     """
@@ -45,7 +45,7 @@ def screen(context: Context, event: HookEvent) -> str:
     return next((f"This {reason}." for reason in reasons if reason), "")
 
 
-def note_prompt(settings: Settings, launch: str, event: HookEvent) -> None:
+def record_prompt(settings: Settings, launch: str, event: HookEvent) -> None:
     """Note that Claude is putting this command to the person. If it then runs, they have approved it."""
     command, hook = event.command, processes.find(os.getpid())
     if command and hook:
@@ -177,7 +177,7 @@ def _calls(words: list[str]) -> list[list[str]]:
 
 
 def _comparable(word: str) -> str:
-    """In double quotes a shell drops some backslashes that shlex keeps."""
+    """The words without backslashes, since in double quotes a shell drops some that shlex keeps."""
     return os.path.expanduser(word.replace("\\", ""))
 
 

@@ -24,7 +24,7 @@ class Decision(NamedTuple):
 
 
 def decide(seen: HubView, state: HubRecord, settings: Settings, *, force: bool, is_tick: bool) -> Decision:
-    """`is_tick` is false for the further looks that one `hub up` takes, which must not count as ticks."""
+    """What to do next. `is_tick` is false for the further looks of one `hub up`, which do not count."""
     state = health.noticed(state, seen, settings)
     now = health.judge(seen, state, settings)
     nothing = Decision(action="nothing", state=state, health=now)

@@ -147,9 +147,8 @@ def noticed(state: HubRecord, seen: HubView, settings: Settings) -> HubRecord:
         state = state._replace(session_id=seen.conversation, previous_session_id=previous)
     if not (seen.in_tmux and (entry := seen.entry) and entry.ready):
         return state
-    if (
-        launch := seen.in_tmux.pane.launch
-    ) != state.launch or seen.boot != state.boot:  # someone else started it
+    launch = seen.in_tmux.pane.launch
+    if launch != state.launch or seen.boot != state.boot:  # someone else started it
         state = state._replace(launch=launch, boot=seen.boot, start_uptime=seen.uptime, automatic=False)
     if seen.asked_login and not state.login_stamp:
         state = with_login(state, seen.login, seen.uptime)
@@ -259,11 +258,11 @@ def _needs_login_asked(seen: HubView, state: HubRecord) -> bool:
 
 
 def _last_conversation(settings: Settings, state: HubRecord) -> str:
-    """It may have been cleared since the last tick. Its entry, a hook's note or a transcript says so."""
+    """The conversation that the hub had last. It may have been cleared since the last tick."""
     if not state.pid:
         return state.session_id
     known = registry.last_session_id(settings.sessions_dir, state.pid, state.process_start)
-    known = known or hub_store.noted_conversation(settings, state.launch)
+    known = known or hub_store.recorded_conversation(settings, state.launch)
     if known or not state.session_id:
         return known
     began = time.time() - clock.uptime() + (state.start_uptime if state.boot == processes.boot_id() else 0)

@@ -16,7 +16,7 @@ from ccs.system import launchd
 
 
 def held_path(settings: Settings) -> str:
-    """Not in the runtime folder, so that a hub started from ssh or cron holds the same file."""
+    """The file that the hub holds open. Its folder is the same from ssh, cron and the service."""
     return f"{settings.state_dir}/hub.fifo" if launchd.is_present(settings) else settings.alive_file
 
 

@@ -23,7 +23,7 @@ LAST_BREATH = 1  # seconds for a claude that has lost its pane to exit by itself
 
 
 def start(context: Context, seen: HubView, decision: Decision) -> tuple[HubRecord, str]:
-    """Returns the hub's new record, and why the hub is not ready if it is not."""
+    """Start the hub. Returns its new record, and the reason if it is not ready."""
     settings, state = context.settings, decision.state
     # All that can refuse comes before a running hub is stopped.
     login = seen.login if seen.asked_login else health.ask_login(settings)
@@ -133,9 +133,7 @@ class _Journal:
             no_rc_ticks=0,
             unseen_uptime=0.0,
         )
-        if (
-            self.before.intent == "fresh"
-        ):  # from here on, whoever starts the hub must not go back to the old one
+        if self.before.intent == "fresh":  # from here on, no start may go back to the old conversation
             state = state._replace(
                 session_id="", previous_session_id=state.session_id or state.previous_session_id
             )

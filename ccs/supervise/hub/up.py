@@ -129,7 +129,7 @@ def _log_changes(settings: Settings, decision: decide.Decision, problem: str, cr
 
 
 def restart(context: Context, *, resume: bool) -> Outcome | None:
-    """None when called from inside the hub: a job then does it, in a moment."""
+    """Restart the hub. From inside the hub this returns None, and a job does it in a moment."""
     settings = context.settings
     # A restart that cannot be done now must leave no intent, which a tick would carry out hours later.
     program.path(settings)
