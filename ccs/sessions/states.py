@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from ccs.claude import registry, transcript
-from ccs.claude.hooks import HookEvent
 from ccs.claude.registry import Entry
 from ccs.claude.transcript import LIMIT_ERROR, LOGIN_ERROR, OVERFLOW_ERROR
 from ccs.core import clock
@@ -16,6 +16,9 @@ from ccs.store import hub as hub_store
 from ccs.store.hub import HubRecord
 from ccs.store.ledger import Ledger
 from ccs.store.sessions import CUT_OFF, SessionRecord, StatusRecord
+
+if TYPE_CHECKING:
+    from ccs.claude.hooks import HookEvent
 
 HOOKS_TAKE = 15  # seconds by which the registry and the transcript may trail a hook
 START_UP_DIALOG, LOGGED_OUT = "start-up dialog", "claude is logged out"
@@ -88,7 +91,7 @@ def of_hub(state: SessionState, session: TmuxSession, status: StatusRecord, hub:
 
 
 def after_hook(
-    event: HookEvent, record: SessionRecord, status: StatusRecord, now: float
+    event: "HookEvent", record: SessionRecord, status: StatusRecord, now: float
 ) -> tuple[StatusRecord, SessionState] | None:
     """The state that a hook shows before Claude's files do, if any. `record` has taken the event in."""
     match event.name:

@@ -85,12 +85,12 @@ def _newest_first(target: Target, path: str, count: int) -> Iterator[Turn]:
 
 def _left_by(target: Target) -> str | None:
     """The conversation that `restore` would bring back."""
-    from ccs.sessions import candidates, reconcile
+    from ccs.sessions import candidates, postmortem
     from ccs.store import sessions as records
 
     settings = target.context.settings
     if record := records.load(target.context.ledger, target.slug):
-        record = record if record.ended_at else reconcile.postmortem(settings, record)
+        record = record if record.ended_at else postmortem.examine(settings, record)
     else:
         seen = target.context.view()
         record = candidates.of_stopped_pane(settings, seen, seen.require(target.slug))

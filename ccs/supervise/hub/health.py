@@ -10,7 +10,7 @@ from ccs.claude.registry import Entry
 from ccs.core import clock
 from ccs.core.errors import with_remedy
 from ccs.core.settings import Settings
-from ccs.sessions import reconcile, states
+from ccs.sessions import states
 from ccs.sessions.context import Context
 from ccs.sessions.model import Session, SessionState, Snapshot, TmuxSession
 from ccs.store import hub as hub_store
@@ -265,12 +265,14 @@ def _last_conversation(settings: Settings, state: HubRecord) -> str:
     known = known or hub_store.recorded_conversation(settings, state.launch)
     if known or not state.session_id:
         return known
+    from ccs.sessions import postmortem  # which a healthy tick does without
+
     began = time.time() - clock.uptime() + (state.start_uptime if state.boot == processes.boot_id() else 0)
     own = transcript.find(settings.projects_dir, home(settings), state.session_id)
     record = SessionRecord(
         settings.hub_slug, home(settings), state.session_id, started_at=0 if own else began
     )
-    return reconcile.after_clear(settings, record) or state.session_id
+    return postmortem.after_clear(settings, record) or state.session_id
 
 
 def _is_mid_turn(settings: Settings, conversation: str) -> bool:

@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from ccs.claude import program, registry, trust
+from ccs.claude import program, registry
 from ccs.core import clock, logs
 from ccs.core.errors import CcsError, describe
 from ccs.core.settings import Settings
@@ -130,6 +130,8 @@ def _log_changes(settings: Settings, decision: decide.Decision, problem: str, cr
 
 def restart(context: Context, *, resume: bool) -> Outcome | None:
     """Restart the hub. From inside the hub this returns None, and a job does it in a moment."""
+    from ccs.claude import trust  # which a tick does without
+
     settings = context.settings
     # A restart that cannot be done now must leave no intent, which a tick would carry out hours later.
     program.path(settings)
