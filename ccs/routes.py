@@ -8,7 +8,8 @@ import gc
 import os
 import sys
 
-from ccs.core import logs, output
+from ccs.cli import render
+from ccs.core import logs
 from ccs.core.errors import BUG, CcsError, describe
 from ccs.core.settings import Settings
 
@@ -19,12 +20,14 @@ INTERRUPTED, BROKEN_PIPE = 130, 141
 def run(arguments: list[str]) -> int:
     _prepare_streams()
     gc.set_threshold(50_000)  # imports make many objects and no garbage
+    _choose_json(arguments)
     try:
         host = None
         if any(word.startswith("--host") for word in arguments):
             from ccs.hosts.request import split_host
 
             host, arguments = split_host(arguments)
+            _choose_json(arguments)
         code = _dispatch(arguments) if host is None else _elsewhere(host, arguments)
         gc.freeze()  # or Python searches them all once more as it exits
         return code
@@ -43,10 +46,14 @@ def run(arguments: list[str]) -> int:
         failure = CcsError(
             f"this is a bug in ccs: {describe(error)} (see {state_dir}/ccs.log)", code="bug", exit=BUG
         )
-    options = arguments[: arguments.index("--")] if "--" in arguments else arguments
-    as_json = "--json" in options or any(command in options[:1] for command in ALWAYS_JSON)
-    output.show_error(failure, as_json=as_json)
+    render.show_error(failure)
     return failure.exit
+
+
+def _choose_json(arguments: list[str]) -> None:
+    """This serves the quick routes, and errors that come before typer has parsed `--json`."""
+    options = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    render.choose_json("--json" in options or any(command in options[:1] for command in ALWAYS_JSON))
 
 
 def _prepare_streams() -> None:
@@ -71,34 +78,34 @@ def _elsewhere(host: str, arguments: list[str]) -> int:
 def _dispatch(arguments: list[str]) -> int:
     match arguments:
         case ["hub", "up", *flags] if {*flags} <= {"-q", "--quiet", "-f", "--force", "--service", "--json"}:
-            from ccs.cli.quick import hub
+            from ccs.cli import hub_status
 
-            return hub.up(
+            return hub_status.up(
                 force="-f" in flags or "--force" in flags,
                 quiet="-q" in flags or "--quiet" in flags,
                 service="--service" in flags,
             )
         case ["hub", "status"] | ["hub", "status", "--json"]:
-            from ccs.cli.quick import hub
+            from ccs.cli import hub_status
 
-            return hub.status(as_json="--json" in arguments)
+            return hub_status.status()
         case ["ls"] | ["ls", "--json"]:
-            from ccs.cli.quick import ls
+            from ccs.cli import ls
 
-            return ls.plain(as_json="--json" in arguments)
+            return ls.managed()
         case ["ls", "--all-hosts"] | ["ls", "--all-hosts", "--json"] | ["ls", "--json", "--all-hosts"]:
-            from ccs.cli import hosts
+            from ccs.cli import ls
 
-            return hosts.ls(as_json="--json" in arguments)
+            return ls.all_hosts()
         case ["version" | "-V" | "--version"] | ["version", "--short"]:
             from ccs.versions import running
 
-            output.show(running.describe("--short" in arguments))
+            render.draw(running.describe("--short" in arguments))
             return 0
         case ["completion", _, "--", *words] if words:
-            from ccs.cli.quick import complete
+            from ccs.cli import completion
 
-            return complete.answer(words)
+            return completion.answer(words)
         case ["hook"]:
             from ccs import hook
 
@@ -110,7 +117,7 @@ def _dispatch(arguments: list[str]) -> int:
         case ["host-setup"]:
             from ccs.hosts import drift
 
-            output.show_json(drift.local_setup(Settings()))
+            render.show(drift.local_setup(Settings()))
             return 0
     from ccs.cli import app
     from ccs.supervise.hub import approvals

@@ -5,28 +5,21 @@ from typing import Annotated
 
 import typer
 
-from ccs.core import output
+from ccs.cli import render
 from ccs.core.errors import UsageError
 
-# Module by module, in the order of the help. Each has an `app` that holds these commands.
-MODULES = {
-    "new": ("new", "resolve"),
-    "ls": ("ls", "agents"),
-    "attach": ("attach",),
-    "kill": ("kill",),
-    "restore": ("restore", "restart", "adopt"),
-    "gc": ("gc",),
-    "talk": ("send", "wait", "read", "peek", "answer", "interrupt"),
-    "log": ("log",),
-    "night": ("top", "awake", "notify"),
-    "relay": ("relay",),
-    "questions": ("ask", "inbox", "reply"),
-    "report": ("report",),
-    "hub": ("hub",),
-    "config": ("config",),
-    "doctor": ("doctor",),
-    "update": ("update", "uninstall", "version"),
-    "completion": ("completion",),
+# Each command, in the order of the help, with the module whose `app` declares it.
+COMMANDS = {
+    **dict.fromkeys(("new", "resolve", "ls", "agents", "attach", "kill"), "sessions"),
+    **dict.fromkeys(("restore", "restart", "adopt"), "restore"),
+    "gc": "sessions",
+    **dict.fromkeys(("send", "wait", "read", "peek", "answer", "interrupt"), "talk"),
+    **dict.fromkeys(("log", "top", "awake", "notify"), "night"),
+    "relay": "relay",
+    **dict.fromkeys(("ask", "inbox", "reply"), "questions"),
+    "report": "night",
+    "hub": "hub",
+    **dict.fromkeys(("config", "doctor", "update", "uninstall", "version", "completion"), "maintenance"),
 }
 
 
@@ -45,7 +38,7 @@ def run(arguments: list[str]) -> int:
 
 
 def build(command: str = "") -> typer.Typer:
-    """The application with at least this command; with all of them if it is not one."""
+    """The application with only this command; with all of them if it is not one."""
     app = typer.Typer(
         add_completion=False,
         rich_markup_mode=None,
@@ -53,8 +46,13 @@ def build(command: str = "") -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_root)
-    for name in [name for name, commands in MODULES.items() if command in commands] or MODULES:
-        app.add_typer(importlib.import_module(f"ccs.cli.{name}").app)
+    for name in [command] if command in COMMANDS else COMMANDS:
+        declared, only = importlib.import_module(f"ccs.cli.{COMMANDS[name]}").app, typer.Typer()
+        only.registered_commands = [
+            one for one in declared.registered_commands if one.callback.__name__ == name
+        ]
+        only.registered_groups = [one for one in declared.registered_groups if one.name == name]
+        app.add_typer(only)
     return app
 
 
@@ -62,7 +60,7 @@ def _show_version(asked: bool) -> None:
     if asked:
         from ccs.versions import running
 
-        output.show(running.describe(False))
+        render.draw(running.describe(False))
         raise typer.Exit
 
 

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from ccs.core import output
+from ccs.core.logs import show_warning
 from ccs.core.settings import Settings
 from ccs.sessions.context import Context
 
@@ -12,5 +12,5 @@ def current_context() -> Context:
     """This command's context. A bad setting stops the command, and an unknown key is pointed out."""
     settings = Settings().checked()
     for warning in settings.warnings:
-        output.hint(f"ccs: {warning}")
+        show_warning(warning)
     return Context(settings)

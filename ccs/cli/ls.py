@@ -1,133 +1,126 @@
-"""`ccs ls` and `ccs agents`"""
+"""`ccs ls` and `ccs agents`, of this machine or of all. `routes` reaches them without typer."""
 
-import time
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, TypedDict
 
-import typer
-
+from ccs.cli import render
 from ccs.cli.context import current_context
-from ccs.cli.options import Json
-from ccs.cli.quick import ls as quick
-from ccs.cli.table import Column, show_table
-from ccs.core import output, text
-from ccs.core.errors import UsageError
-from ccs.core.settings import Settings
-from ccs.sessions import listing
-from ccs.sessions.context import Context
-from ccs.sessions.listing import Row
-from ccs.sessions.model import Snapshot
+from ccs.cli.render import Column, Hint, Table
+from ccs.core.logs import show_warning
+from ccs.core.text import one_line, tilde
 
-app = typer.Typer()
+if TYPE_CHECKING:
+    from ccs.hosts.listing import Merged
+    from ccs.sessions.listing import Row
 
-Long = Annotated[
-    bool, typer.Option("--long", "-l", help="Add memory, time since its last activity, and last request.")
-]
 NEXT = "`ccs restore` shows any that fell; `ccs new <path>` starts one."
-SHOWN = 120  # characters of a request in a table
+REQUEST_CHARS = 120
+NARROW = 64  # columns
 
 
-@app.command()
-def ls(
-    long: Long = False,
-    mcp: Annotated[
-        bool, typer.Option("--mcp", help="Show whether each one's MCP servers connected.")
-    ] = False,
-    label: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--label", metavar="KEY=VALUE", help="Only those with this label; if repeated, with all."
-        ),
-    ] = None,
-    all_hosts: Annotated[
-        bool, typer.Option("--all-hosts", help="Also those on the machines in CCS_HOSTS.")
-    ] = False,
-    as_json: Json = False,
-) -> None:
-    """List the managed sessions, the hub included."""
-    if long and mcp:
-        raise UsageError("-l does not go with --mcp", "run one and then the other")
-    if all_hosts and mcp:
-        raise UsageError("--mcp does not go with --all-hosts", "ask one machine: `ccs --host HOST ls --mcp`")
-    labels = _labels(label) if label else {}
-    if all_hosts:
-        from ccs.cli import hosts
-
-        raise typer.Exit(hosts.ls(long=long, labels=labels, as_json=as_json))
-    if not (long or mcp or label):
-        quick.plain(as_json=as_json)
-        return
-    settings, snapshot = _take()
-    rows = [row for row in listing.managed(settings, snapshot) if labels.items() <= row.labels.items()]
-    if not rows and not as_json:
-        output.hint("No session has that label." if labels else f"No sessions. {NEXT}")
-    elif mcp:
-        _show_mcp(current_context(), rows, as_json=as_json)
-    else:
-        _show(rows, long=long, as_json=as_json)
+class McpRow(TypedDict):
+    slug: str
+    sessionId: str
+    failed: list[str]
 
 
-@app.command()
-def agents(long: Long = False, as_json: Json = False) -> None:
-    """List the managed sessions, and every other claude of yours that is running."""
-    settings, snapshot = _take()
-    rows = [*listing.managed(settings, snapshot), *listing.unmanaged(settings, snapshot)]
-    if rows or as_json:
-        _show(rows, long=long, as_json=as_json)
-    else:
-        output.hint(f"No claude is running. {NEXT}")
+def managed(*, long: bool = False, labels: Mapping[str, str] = {}) -> int:
+    rows = _look(long=long, labels=labels)
+    render.show(rows, lambda rows: _table(rows, long=long) if rows else _none_found(labels))
+    return 0
 
 
-def _labels(pairs: list[str]) -> dict[str, str]:
-    from ccs.cli import launch_options  # with all that a launch needs
-
-    return launch_options.labels(pairs)
-
-
-def _take() -> tuple[Settings, Snapshot]:
-    settings = current_context().settings
-    taken = current_context().view()
-    for warning in taken.warnings:
-        output.hint(f"ccs: {warning}")
-    return settings, taken
+def agents(*, long: bool) -> None:
+    rows = _look(long=long, unmanaged=True)
+    render.show(rows, lambda rows: _table(rows, long=long) if rows else Hint(f"No claude is running. {NEXT}"))
 
 
-def _show(listed: list[Row], *, long: bool, as_json: bool) -> None:
-    listed = listing.with_details(current_context().settings, listed) if long else listed
-    rows = [listing.as_json(row, time.time()) for row in listed]
-    if as_json:
-        output.show_json(rows)
-    elif not long:
-        quick.show_rows(rows)
-    else:
-        columns = [
-            Column(title="SLUG", least=10),
-            Column(title="STATUS", optional=True),
-            Column(title="RSS", optional=True),
-            Column(title="AGE"),
-            Column(title="STATE"),
-            Column(title="REQUEST", least=10),
-        ]
-        show_table(columns, [_long_cells(row) for row in rows])
+def mcp(labels: Mapping[str, str]) -> None:
+    from ccs.sessions import listing
 
-
-def _long_cells(row: dict[str, Any]) -> list[str]:
-    closed = f"[{row['closed']}] " if row["closed"] else ""
-    request = text.one_line(row["request"] or "-")
-    request = request[:SHOWN] + "…" if request[SHOWN:] else request
-    memory = "-" if row["rssMb"] is None else f"{row['rssMb']}M"
-    return [row["slug"] or "-", row["status"], memory, row["age"], row["state"], closed + request]
-
-
-def _show_mcp(context: Context, rows: list[Row], *, as_json: bool) -> None:
-    facts, cells = [], []
-    for row in rows:
-        outcomes = listing.mcp_outcomes(context, row)
+    found: list[McpRow] = []
+    cells = []
+    for row in _look(labels=labels):
+        slug, outcomes = row["slug"] or "", listing.mcp_outcomes(current_context(), row)
         failed = [server for server, connected in outcomes.items() if not connected]
-        facts.append({"slug": row.slug, "sessionId": row.session_id, "failed": failed})
-        cells.append([row.slug, "NG" if failed else "ok" if outcomes else "-", ", ".join(failed)])
-    if as_json:
-        output.show_json(facts)
+        found.append({"slug": slug, "sessionId": row["sessionId"], "failed": failed})
+        cells.append([slug, "NG" if failed else "ok" if outcomes else "-", ", ".join(failed)])
+    columns = [Column("SLUG", least=12), Column("MCP"), Column("FAILED", least=12)]
+    render.show(found, lambda found: Table(columns, cells) if found else _none_found(labels))
+
+
+def all_hosts(*, long: bool = False, labels: Mapping[str, str] = {}) -> int:
+    from ccs.hosts import listing
+    from ccs.hosts.request import HERE
+
+    def view(rows: "list[Row]") -> render.Page:
+        if rows:
+            return _table([*map(listing.with_defaults, rows)], long=long, here=HERE)
+        if labels:
+            return Hint("No session on any machine has that label.")
+        return Hint("No sessions on any machine. Start one with `ccs [--host HOST] new <path>`.")
+
+    merged = listing.from_all_hosts(current_context().settings, listing.Query(long=long, labels=labels))
+    render.show(merged.rows, view)
+    return warn_of_hosts(merged)
+
+
+def warn_of_hosts(merged: "Merged") -> int:
+    """Returns the exit code: 1 if any machine gave no answer."""
+    for problem in (*merged.warnings, *(failure.message for failure in merged.failures)):
+        show_warning(one_line(problem))
+    return int(bool(merged.failures))
+
+
+def _look(*, long: bool = False, labels: Mapping[str, str] = {}, unmanaged: bool = False) -> "list[Row]":
+    from ccs.sessions import listing  # not at the top: `--all-hosts` first sets the other machines to work
+
+    rows, warnings = listing.look(current_context(), long=long, labels=labels, unmanaged=unmanaged)
+    for warning in warnings:
+        show_warning(warning)
+    return rows
+
+
+def _none_found(labels: Mapping[str, str]) -> Hint:
+    return Hint("No session has that label." if labels else f"No sessions. {NEXT}")
+
+
+def _table(rows: "list[Row]", *, long: bool, here: str = "") -> Table:
+    """`here` is this machine's name, if the rows are of several. Other columns then give way to HOST."""
+    several = bool(here)
+    columns = [Column("HOST", least=6)] if several else []
+    columns += [Column("SLUG", least=10 if long or several else 12), Column("STATUS", optional=True)]
+    if long:
+        columns += [
+            Column("RSS", optional=True),
+            Column("AGE", optional=several),
+            Column("STATE"),
+            Column("REQUEST", least=10, optional=several),
+        ]
     else:
-        show_table(
-            [Column(title="SLUG", least=12), Column(title="MCP"), Column(title="FAILED", least=12)], cells
-        )
+        is_tight = several or (render.terminal_width() or NARROW) < NARROW
+        columns += [
+            Column("SESSION ID", least=10, optional=True),
+            Column("PATH", least=12, keep_end=True, optional=several),
+            # Last, since scripts count on the places of the others. A reset time goes before the id does.
+            Column("STATE", least=12 if is_tight else 36),
+        ]
+    cells = (_cells(row, long, here) for row in rows)
+    return Table(columns, [[row[column.title] or "-" for column in columns] for row in cells])
+
+
+def _cells(row: "Row", long: bool, here: str) -> dict[str, str | None]:
+    host, path, memory = row.get("host", ""), row.get("path") or "", row.get("rssMb")
+    closed = f"[{row['closed']}] " if row.get("closed") else ""
+    request = render.shortened(one_line(row.get("request") or "-"), REQUEST_CHARS)
+    return {
+        "HOST": host,
+        "SLUG": row["slug"],
+        "STATUS": row.get("status"),
+        "SESSION ID": row.get("sessionId"),
+        "PATH": tilde(path) if host == here else path,  # other machines' homes are not known
+        "RSS": f"{memory}M" if memory else None,
+        "AGE": row.get("age"),
+        "STATE": row["state"] if long else " - ".join(filter(None, [row["state"], row["reason"]])),
+        "REQUEST": row["reason"] if "error" in row else closed + request,
+    }

@@ -2,25 +2,35 @@
 
 import re
 import time
-from contextlib import closing
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
+from ccs.cli import render
 from ccs.cli.context import current_context
 from ccs.cli.options import Json
-from ccs.cli.relay_view import fitted
-from ccs.core import clock, output, text
+from ccs.cli.render import Hint, Part
+from ccs.core import clock, text
 from ccs.core.errors import UsageError
 from ccs.relay import questions
+from ccs.relay.questions import QuestionJson
 from ccs.store import questions as question_store
-from ccs.store.ledger import Ledger
 from ccs.store.questions import Question
 
 MAX_ID = 2**53
 
 app = typer.Typer()
+
+
+class DetailsJson(QuestionJson):
+    details: str | None
+
+
+class RepliedJson(QuestionJson):
+    delivery: str  # delivered, pending or recorded
+    deliveredTo: str | None
 
 
 class WithText(TyperCommand):
@@ -45,15 +55,15 @@ def ask(
 ) -> None:
     """Ask the relay's commander or the person, and print the question's id. The answer comes later."""
     question = questions.ask(current_context(), text, human=human, file=file)
-    if as_json:
-        output.show_json(questions.summary(question))
-        return
-    where = (
-        "is held for the person" if question.state == question_store.HELD else f"goes to {question.commander}"
-    )
-    output.show(str(question.id))
-    output.hint(
-        f"Question {question.id} {where}. The answer will come as a message. "
+    render.show(questions.summary(question), _asked_view)
+
+
+def _asked_view(question: QuestionJson) -> Iterator[Part]:
+    is_held = question["state"] == question_store.HELD
+    where = "is held for the person" if is_held else f"goes to {question['commander']}"
+    yield str(question["id"])
+    yield Hint(
+        f"Question {question['id']} {where}. The answer will come as a message. "
         "Go on with the rest; if nothing else is left, end your turn."
     )
 
@@ -71,28 +81,20 @@ def inbox(
     as_json: Json = False,
 ) -> None:
     """List the open questions: first those that are held for you."""
-    settings = current_context().settings
+    context = current_context()
     if hold is not None and number is not None:
         raise UsageError("give an ID or --hold ID, not both")
     if hold is not None:
-        held = questions.pass_up(current_context(), hold)
-        if as_json:
-            output.show_json(questions.summary(held))
-        else:
-            output.show(f"Question {hold} is held for the person.")
-        return
-    with closing(Ledger(settings.state_dir)) as ledger:
-        found = question_store.waiting(ledger) if number is None else [question_store.require(ledger, number)]
-    if as_json and number is None:
-        output.show_json([*map(questions.summary, found)])
-    elif as_json:
-        output.show_json(questions.summary(found[0]) | {"details": found[0].details or None})
-    elif not found:
-        output.hint("No open questions.")
+        render.show(
+            questions.summary(questions.pass_up(context, hold)), f"Question {hold} is held for the person."
+        )
+    elif number is None:
+        waiting = question_store.waiting(context.ledger)
+        render.show([*map(questions.summary, waiting)], lambda _: _inbox_view(waiting, whole=False))
     else:
-        output.show("\n\n".join(_described(one, whole=number is not None) for one in found))
-        if any(one.state != question_store.ANSWERED for one in found):
-            output.hint(f'\nAnswer with `ccs reply {found[0].id} "TEXT"`.')
+        one = question_store.require(context.ledger, number)
+        result = DetailsJson(**questions.summary(one), details=one.details or None)
+        render.show(result, lambda _: _inbox_view([one], whole=True))
 
 
 @app.command(cls=WithText)
@@ -102,29 +104,26 @@ def reply(
     as_json: Json = False,
 ) -> None:
     """Answer a question. It goes to the asker or, if that round is over, to the relay's current one."""
-    question, letter = questions.reply(current_context(), number, " ".join(words))
-    if letter and letter.state in (question_store.ACCEPTED, question_store.QUEUED):
-        delivery, said = "delivered", f"Delivered to {letter.slug}."
-        if letter.slug != question.slug:
-            said = f"Delivered to {letter.slug}, since the round of {question.slug} is over."
-    elif letter and letter.state == question_store.PENDING:
-        whom = "the relay's worker" if letter.relay else letter.slug
-        delivery, said = (
-            "pending",
-            f"Recorded. Not delivered yet: it goes to {whom} as soon as that can take it.",
-        )
-    elif letter and letter.tries:
-        delivery, said = "recorded", f"Recorded, but {letter.slug} did not take it; see `ccs log`."
+    question, outgoing = questions.reply(current_context(), number, " ".join(words))
+    delivery, to = "recorded", None
+    if outgoing and outgoing.state in (question_store.ACCEPTED, question_store.QUEUED):
+        delivery, to = "delivered", outgoing.slug
+        why = "" if to == question.slug else f", since the round of {question.slug} is over"
+        view = f"Delivered to {to}{why}."
+    elif outgoing and outgoing.state == question_store.PENDING:
+        delivery, whom = "pending", "the relay's worker" if outgoing.relay else outgoing.slug
+        view = f"Recorded. Not delivered yet: it goes to {whom} as soon as that can take it."
+    elif outgoing and outgoing.tries:
+        view = f"Recorded, but {outgoing.slug} did not take it; see `ccs log`."
     else:
-        delivery, said = (
-            "recorded",
-            "Recorded, but not delivered: neither the asker nor a later round is running.",
-        )
-    if as_json:
-        to = letter.slug if letter and delivery == "delivered" else None
-        output.show_json(questions.summary(question) | {"delivery": delivery, "deliveredTo": to})
-    else:
-        output.show(said)
+        view = "Recorded, but not delivered: neither the asker nor a later round is running."
+    render.show(RepliedJson(**questions.summary(question), delivery=delivery, deliveredTo=to), view)
+
+
+def _inbox_view(found: list[Question], *, whole: bool) -> Iterator[Part]:
+    yield "\n\n".join(_described(one, whole=whole) for one in found) or Hint("No open questions.")
+    if any(one.state != question_store.ANSWERED for one in found):
+        yield Hint(f'\nAnswer with `ccs reply {found[0].id} "TEXT"`.')
 
 
 def _described(question: Question, *, whole: bool) -> str:
@@ -143,5 +142,5 @@ def _described(question: Question, *, whole: bool) -> str:
     if question.answer:
         parts.append(f"Answer: {question.answer}")
     # Indented, so that no text can pass for another question's heading.
-    body = fitted("\n".join(parts), indent=3)
-    return fitted(f"{question.id}  {question.slug or 'a shell'}, {age} ago, {where}") + f"\n{body}"
+    body = render.paragraphs("\n".join(parts), indent=3)
+    return render.paragraphs(f"{question.id}  {question.slug or 'a shell'}, {age} ago, {where}") + f"\n{body}"

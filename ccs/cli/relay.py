@@ -1,25 +1,33 @@
 """`ccs relay start|status|stop|resume|next|done`"""
 
 import time
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import typer
 
-from ccs.cli import launch_options, relay_view
+from ccs.cli import options, render
 from ccs.cli.context import current_context
-from ccs.cli.launch_options import ClaudeArgs, Labels, Model, PermissionMode, Trust
-from ccs.cli.options import Json
-from ccs.core import clock, output
+from ccs.cli.options import ClaudeArgs, Json, Labels, Model, PermissionMode, Tmp, Trust
+from ccs.cli.render import Column, Hint, Table
+from ccs.core import clock
 from ccs.core.errors import UsageError
+from ccs.core.logs import show_warning
 from ccs.relay import control
-from ccs.relay import status as statuss
+from ccs.relay.status import RelayJson, RoundJson, all_relays, handoff_text, one_relay
 from ccs.sessions import new
-from ccs.sessions.context import Context
 from ccs.store import relays
 from ccs.store.relays import Relay
 
 MAX_ROUNDS = 1000
 LONGEST_CHECK = 24 * 3600
+ROUND_COLUMNS = [
+    Column("ROUND", least=8, keep_end=True),
+    Column("START"),
+    Column("END"),
+    Column("OUTCOME"),
+    Column("CHECKS", least=6, optional=True),
+    Column("HANDOVER", optional=True),
+]
 
 app = typer.Typer()
 relay = typer.Typer(help="Run a long job as a chain of fresh sessions.")
@@ -35,6 +43,22 @@ Handoff = Annotated[
 ]
 
 
+class StartedJson(RelayJson):
+    warnings: list[str]
+
+
+class HandoffJson(TypedDict):
+    name: str
+    round: int
+    text: str
+
+
+class HandedOnJson(TypedDict):
+    name: str
+    slug: str
+    handed: str
+
+
 @relay.command()
 def start(
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="The rounds are NAME-1, NAME-2, ...")],
@@ -48,7 +72,7 @@ def start(
             metavar="[TARGET]", help="A path, a repository's name, or REPO@BRANCH for a worktree."
         ),
     ] = None,
-    tmp: Annotated[bool, typer.Option("--tmp", help="A new scratch folder, instead of a target.")] = False,
+    tmp: Tmp = False,
     max_rounds: Annotated[
         int,
         typer.Option("--max-rounds", metavar="N", min=1, max=MAX_ROUNDS, help="Stop after this many rounds."),
@@ -86,25 +110,24 @@ def start(
         id="",
         name=name,
         path="",
-        options=launch_options.options(model, permission_mode, claude_arg),
-        labels=launch_options.labels(label),
+        options=options.for_launch(model, permission_mode, claude_arg),
+        labels=options.labels(label),
         check_command=check or "",
         check_timeout=_check_timeout(check_timeout),
         commander=commander,
         max_rounds=max_rounds,
-        until=_until(until) or 0,
+        until=0 if until is None else options.until(until),
     )
     kick = new.read_prompt(prompt_file)
-    warnings = launch_options.asking_for_trust(
+    warnings = options.asking_for_trust(
         lambda trusting: starts.start(current_context(), target, wanted, kick, trusting=trusting), trust
     )
-    (summary,) = statuss.of(current_context(), name)
-    if as_json:
-        output.show_json(summary | {"warnings": warnings})
-    else:
-        output.show(f"Started the relay {name} with {name}-1. Follow it with `ccs relay status {name}`.")
+    render.show(
+        StartedJson(**one_relay(current_context(), name), warnings=warnings),
+        f"Started the relay {name} with {name}-1. Follow it with `ccs relay status {name}`.",
+    )
     for warning in warnings:
-        output.hint(f"ccs: warning: {warning}")
+        show_warning(f"warning: {warning}")
 
 
 @relay.command()
@@ -117,24 +140,15 @@ def status(
     as_json: Json = False,
 ) -> None:
     """Show a relay and its rounds, or list all relays."""
-    if handoff_of is not None:
-        if name is None:
-            raise UsageError(
-                "--handoff-of needs the relay's name, as in `ccs relay status shop --handoff-of 2`"
-            )
-        text = statuss.handoff_of(current_context(), name, handoff_of)
-        if as_json:
-            output.show_json({"name": name, "round": handoff_of, "text": text})
-        else:
-            output.show(text)
-        return
-    summaries = statuss.of(current_context(), name)
-    if as_json:
-        output.show_json(summaries if name is None else summaries[0])
-    elif name is None:
-        relay_view.show_list(summaries)
+    if name is None and handoff_of is not None:
+        raise UsageError("--handoff-of needs the relay's name, as in `ccs relay status shop --handoff-of 2`")
+    if name is None:
+        render.show(all_relays(current_context()), _list_view)
+    elif handoff_of is None:
+        render.show(one_relay(current_context(), name), _status_view)
     else:
-        relay_view.show_one(summaries[0])
+        text = handoff_text(current_context(), name, handoff_of)
+        render.show(HandoffJson(name=name, round=handoff_of, text=text), text)
 
 
 @relay.command()
@@ -147,7 +161,7 @@ def stop(
 ) -> None:
     """Stop a relay and close its worker. Files and conversations are kept, and `resume` goes on."""
     control.stop(current_context(), name, after_round=after_round)
-    _show_outcome(current_context(), name, as_json=as_json)
+    render.show(one_relay(current_context(), name), _headline_view)
 
 
 @relay.command()
@@ -164,14 +178,14 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Go on with a held or stopped relay from where it was, or change the limits of a running one."""
-    _settings, last_start = current_context().settings, _until(until)
-    launch_options.asking_for_trust(
+    last_start = None if until is None else options.until(until)
+    options.asking_for_trust(
         lambda trusted: control.resume(
             current_context(), name, max_rounds=max_rounds, until=last_start, trusted=trusted
         ),
         trust,
     )
-    _show_outcome(current_context(), name, as_json=as_json)
+    render.show(one_relay(current_context(), name), _headline_view)
 
 
 @relay.command("next")
@@ -186,46 +200,85 @@ def next_round(
 
     The files must be inside the worker's folder, and the kick must stand in the handoff to the letter.
     """
-    _hand_on(kick, handoff, as_json=as_json)
+    _hand_on(kick, handoff)
 
 
 @relay.command()
 def done(handoff: Handoff = None, as_json: Json = False) -> None:
     """For a worker: the whole job is finished, so end the relay once this turn has ended."""
-    _hand_on(None, handoff, as_json=as_json)
+    _hand_on(None, handoff)
 
 
-def _hand_on(kick: str | None, handoff: str | None, *, as_json: bool) -> None:
+def _hand_on(kick: str | None, handoff: str | None) -> None:
     one, round = control.hand_on(current_context(), kick, handoff)
-    if as_json:
-        output.show_json({"name": one.name, "slug": round.slug, "handed": round.handed})
-        return
     then = "ends the relay" if kick is None else "closes this session and hands on"
-    output.show(
-        f"Recorded. End your turn now; ccs then {'runs the check, ' if one.check_command else ''}{then}."
+    render.show(
+        HandedOnJson(name=one.name, slug=round.slug, handed=round.handed),
+        f"Recorded. End your turn now; ccs then {'runs the check, ' if one.check_command else ''}{then}.",
     )
 
 
-def _show_outcome(context: Context, name: str, *, as_json: bool) -> None:
-    (summary,) = statuss.of(context, name)
-    if as_json:
-        output.show_json(summary)
-    else:
-        output.show(relay_view.fitted("\n".join(relay_view.headline(summary))))
-
-
-def _until(text: str | None) -> float | None:
-    try:
-        return None if text is None else clock.next_time_of_day(text, time.time())
-    except ValueError as error:
-        raise UsageError(f"--until {text}: {error}") from error
-
-
 def _check_timeout(text: str) -> float:
-    try:
-        seconds = clock.parse_duration(text)
-        if not 1 <= seconds <= LONGEST_CHECK:
+    with options.parsing("--check-timeout", text):
+        if not 1 <= (seconds := clock.parse_duration(text)) <= LONGEST_CHECK:
             raise ValueError("expected between 1s and 24h")
-    except ValueError as error:
-        raise UsageError(f"--check-timeout {text[:80]}: {error}") from error
     return seconds
+
+
+def _list_view(found: list[RelayJson]) -> render.Page:
+    if not found:
+        return Hint("No relays. Start one with `ccs relay start`.")
+    return Table(
+        [Column("NAME", least=8), Column("STATE"), Column("ROUND"), Column("WHY", least=10, optional=True)],
+        [
+            [one["name"], one["state"], f"{one['round']}/{one['maxRounds']}", one["reason"] or one["detail"]]
+            for one in found
+        ],
+    )
+
+
+def _status_view(summary: RelayJson) -> render.Page:
+    return [_headline_view(summary), "", Table(ROUND_COLUMNS, [*map(round_cells, summary["rounds"])])]
+
+
+def _headline_view(summary: RelayJson) -> str:
+    return render.paragraphs("\n".join(headline(summary)))
+
+
+def headline(summary: RelayJson) -> list[str]:
+    """The relay's state, and what to do about it."""
+    name, state, count = summary["name"], summary["state"], summary["round"]
+    if state == "running":
+        until = f", none to begin after {moment(summary['until'])}" if summary["until"] else ""
+        where = f"in round {count} of at most {summary['maxRounds']}{until}"
+        return [f"{name} is running, {where}: {summary['detail']}."]
+    lines = [f"{name} is {state}: {summary['reason']}.", *filter(None, [summary["detail"]])]
+    if state != "done":
+        used_up = count >= summary["maxRounds"] and any(
+            one["outcome"] == "next" for one in summary["rounds"][-1:]
+        )
+        lines.append(
+            f"Go on with `ccs relay resume {name}{f' --max-rounds {count + 5}' if used_up else ''}`."
+        )
+    return lines
+
+
+def round_cells(round: RoundJson) -> list[str]:
+    failed = sum(not check["passed"] for check in round["checks"])
+    passed = any(check["passed"] for check in round["checks"][-1:])
+    checks = ", ".join(filter(None, [f"{failed} failed" if failed else "", "passed" if passed else ""]))
+    handover = "-" if round["handoverSeconds"] is None else duration(round["handoverSeconds"])
+    times = [moment(round["startedAt"]), moment(round["endedAt"])]
+    return [round["slug"], *times, round["outcome"] or "running", checks or "-", handover]
+
+
+def moment(millis: int | None) -> str:
+    return clock.local_time(millis / 1000, time.time()) if millis else "-"
+
+
+def duration(seconds: float) -> str:
+    """`0.8s`, `42s`, `7m05s` or `3h20m`."""
+    if seconds < 60:
+        return f"{seconds:.1f}s" if seconds < 10 else f"{int(seconds)}s"
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"

@@ -1,17 +1,18 @@
 """`ccs send`, `wait`, `read`, `peek`, `answer` and `interrupt`"""
 
 import time
-from collections.abc import Mapping
-from typing import Annotated, NoReturn
+from collections.abc import Iterator
+from typing import Annotated, NotRequired, TypedDict
 
 import typer
 
 from ccs.claude import prompt_text
+from ccs.cli import options, render
 from ccs.cli.context import current_context
 from ccs.cli.options import AttachFiles, Json
-from ccs.core import clock, output
+from ccs.cli.render import Hint, Part
 from ccs.core.errors import UsageError
-from ccs.core.settings import Settings
+from ccs.core.logs import show_warning
 from ccs.talk import answer as answering
 from ccs.talk import read as reading
 from ccs.talk import screen as screens
@@ -23,14 +24,74 @@ from ccs.talk.targets import TalkError
 
 app = typer.Typer()
 
-SLUG_OR_PANE = "A session, or the id of a pane that runs another agent (%7)."
+ENDINGS = {
+    "working": "is not over yet",
+    "interrupted": "was interrupted",
+    "failed": "failed",
+    "cut-off": "was cut off",
+}
 Slug = Annotated[str, typer.Argument(help="The session.")]
-SlugOrPane = Annotated[str, typer.Argument(help=SLUG_OR_PANE)]
+SlugOrPane = Annotated[
+    str, typer.Argument(help="A session, or the id of a pane that runs another agent (%7).")
+]
 Socket = Annotated[str | None, typer.Option(metavar="PATH|NAME", help="The tmux server that the pane is on.")]
 QuietFor = Annotated[
     str, typer.Option(metavar="TIME", help="For a pane: a screen unchanged for this long ends the wait.")
 ]
 MaxChars = Annotated[int, typer.Option(min=0, metavar="N", help="Cut a longer reply; 0 sets no limit.")]
+
+
+class TurnJson(TypedDict):
+    """How a turn that was waited for ended."""
+
+    slug: str
+    messageId: str | None
+    state: str
+    reply: str
+    cut: int  # characters
+    delivery: NotRequired[str]  # after `send --wait`
+    waitingFor: NotRequired[str]
+    failure: NotRequired[str]
+    completedBy: NotRequired[str]
+    file: NotRequired[str]
+
+
+class WaitJson(TypedDict):
+    results: list[TurnJson]
+
+
+class ReplyJson(TypedDict):
+    state: str
+    endedAt: float | None
+    reply: NotRequired[str]  # unless it went to a file
+
+
+class ReadJson(TypedDict):
+    slug: str
+    turns: list[ReplyJson]
+    cut: int
+    file: str | None
+
+
+class OptionJson(TypedDict):
+    number: int
+    label: str
+    selected: bool
+
+
+class DialogJson(TypedDict):
+    text: str
+    options: list[OptionJson]
+
+
+class PeekJson(TypedDict):
+    slug: str
+    status: str
+    waitingFor: str | None
+    draft: str | None
+    dialog: DialogJson | None
+    program: str | None
+    screen: str
 
 
 @app.command()
@@ -64,8 +125,8 @@ def send(
     """
     if (text is None) == (file is None):
         raise UsageError("give the message either as an argument or with --file", "see `ccs send --help`")
-    allowed = _seconds("--timeout", timeout or str(waiting.TIMEOUT if wait else sending.TIMEOUT))
-    quiet, settings = _seconds("--quiet-for", quiet_for), current_context().settings
+    allowed = options.seconds("--timeout", timeout or str(waiting.TIMEOUT if wait else sending.TIMEOUT))
+    quiet = options.seconds("--quiet-for", quiet_for)
     body = " ".join(text or ()) if file is None else texts.from_file(file)
     deadline = time.monotonic() + allowed
     try:
@@ -81,19 +142,21 @@ def send(
             for_reply=wait,
             attachments=[*map(prompt_text.attachment, attach_file or ())],
             exact=True,
-            on_delay=output.hint,
+            on_delay=render.hint,
         )
     except TalkError as error:
-        _fail(error, error.details, as_json)
+        render.show_error(error, error.details)
+        raise typer.Exit(error.exit) from error
     if message.repeated:
-        output.hint(f"Message {message.id} had been sent before, and was not sent again.")
+        render.hint(f"Message {message.id} had been sent before, and was not sent again.")
     if wait:
         result = waiting.result_of(current_context(), message.id, deadline - time.monotonic(), quiet)
-        _finish([result], message.summary() | _report(settings, result, max_chars, as_json), as_json)
-    elif as_json:
-        output.show_json(message.summary())
+        ended = _turn_json(result, max_chars)
+        ended["delivery"] = message.delivery
+        _show_waited([result], ended, _turn_view(ended, is_over=result.turn.over))
     else:
-        output.show(f"{'Queued' if message.delivery == 'queued' else 'Sent'} {message.id} to {message.slug}.")
+        verb = "Queued" if message.delivery == "queued" else "Sent"
+        render.show(message.summary(), f"{verb} {message.id} to {message.slug}.")
 
 
 @app.command()
@@ -114,17 +177,19 @@ def wait(
 
     Exit codes: 20 timed out, 21 needs input, 22 stopped or cut off, 23 the turn failed, 24 not confirmed.
     """
-    allowed, quiet = _seconds("--timeout", timeout), _seconds("--quiet-for", quiet_for)
-    settings = current_context().settings
+    allowed, quiet = options.seconds("--timeout", timeout), options.seconds("--quiet-for", quiet_for)
     results = waiting.for_sessions(
         current_context(), slugs, timeout=allowed, any_one=any_one, quiet_for=quiet, socket=socket
     )
-    reports = []
-    for result in results:
-        if len(slugs) > 1 and not as_json:
-            output.show(f"==> {result.slug}: {result.turn.state}")
-        reports.append(_report(settings, result, max_chars, as_json))
-    _finish(results, {"results": reports}, as_json)
+    turns = [_turn_json(result, max_chars) for result in results]
+
+    def page() -> Iterator[Part]:
+        for result, ended in zip(results, turns, strict=True):
+            if len(slugs) > 1:
+                yield f"==> {ended['slug']}: {ended['state']}"
+            yield from _turn_view(ended, is_over=result.turn.over)
+
+    _show_waited(results, WaitJson(results=turns), page())
 
 
 @app.command()
@@ -142,26 +207,28 @@ def read(
     as_json: Json = False,
 ) -> None:
     """Print the last replies, also of a session that has stopped."""
-    settings = current_context().settings
     whole = reading.last_replies(current_context(), slug, turns, socket)
     shown, cut = whole.within((0 if out else texts.REPLY_CHARS) if max_chars is None else max_chars)
-    path = reading.save(out, shown.text) if out else _overflow(settings, whole.text, cut, whole.is_capture)
-    if as_json:
-        replies = [
-            {"state": turn.state, "endedAt": (turn.over and turn.at) or None}
-            | ({} if out else {"reply": turn.reply})
-            for turn in shown.turns
-        ]
-        output.show_json({"slug": shown.slug, "turns": replies, "cut": cut, "file": path})
-        return
-    if not shown.turns:
-        output.hint(f"{shown.slug} has not replied yet.")
-    elif out:
-        output.hint(f"Wrote {len(shown.text)} characters to {path}.")
-    else:
-        output.show(shown.text)
-    _hint_cut(cut, None if out else path, "add `--max-chars 0` or `--out FILE`")
-    _hint_state(shown.turns[-1].state if shown.turns else "")
+    path = None
+    if out:
+        path = reading.save(out, shown.text)
+    elif cut and whole.is_capture:
+        path = reading.keep_capture(current_context().settings, whole.text)
+    replies = [ReplyJson(state=turn.state, endedAt=(turn.over and turn.at) or None) for turn in shown.turns]
+    if not out:
+        for reply, turn in zip(replies, shown.turns, strict=True):
+            reply["reply"] = turn.reply
+
+    def view(result: ReadJson) -> Iterator[Part]:
+        if not replies:
+            yield Hint(f"{result['slug']} has not replied yet.")
+        else:
+            yield Hint(f"Wrote {len(shown.text)} characters to {path}.") if out else shown.text
+        yield from _cut_hint(cut, None if out else path, "add `--max-chars 0` or `--out FILE`")
+        if replies and replies[-1]["state"] in ENDINGS:
+            yield Hint(f"That turn {ENDINGS[replies[-1]['state']]}.")
+
+    render.show(ReadJson(slug=shown.slug, turns=replies, cut=cut, file=path), view)
 
 
 @app.command()
@@ -175,27 +242,29 @@ def peek(
 ) -> None:
     """Show the screen as plain text, and what the session is waiting for."""
     sight = screens.peek(current_context(), slug, socket, history=lines or 0)
-    screen, dialog = last_lines(sight.lines, lines or 0), sight.dialog
-    if as_json:
-        output.show_json(
-            {
-                "slug": sight.slug,
-                "status": sight.status,
-                "waitingFor": sight.waiting_for or None,
-                "draft": sight.draft or None,
-                "dialog": dialog
-                and {"text": dialog.text, "options": [*(one._asdict() for one in dialog.options)]},
-                "program": sight.program or None,
-                "screen": screen,
-            }
-        )
-        return
-    status = ": ".join(filter(None, (sight.status, sight.waiting_for or sight.program)))
-    output.show(
-        f"{screen}\n\n{sight.slug} is {status}{', with a draft in its input box' * bool(sight.draft)}"
+    dialog = sight.dialog
+    choices = [
+        OptionJson(number=one.number, label=one.label, selected=one.selected)
+        for one in (dialog.options if dialog else ())
+    ]
+    result = PeekJson(
+        slug=sight.slug,
+        status=sight.status,
+        waitingFor=sight.waiting_for or None,
+        draft=sight.draft or None,
+        dialog={"text": dialog.text, "options": choices} if dialog else None,
+        program=sight.program or None,
+        screen=last_lines(sight.lines, lines or 0),
     )
-    if dialog:
-        output.hint(f"Answer with `ccs answer {sight.slug} <choice>`.")
+    render.show(result, _peek_view)
+
+
+def _peek_view(result: PeekJson) -> Iterator[Part]:
+    status = ": ".join(filter(None, (result["status"], result["waitingFor"] or result["program"])))
+    draft = ", with a draft in its input box" if result["draft"] else ""
+    yield f"{result['screen']}\n\n{result['slug']} is {status}{draft}"
+    if result["dialog"]:
+        yield Hint(f"Answer with `ccs answer {result['slug']} <choice>`.")
 
 
 @app.command()
@@ -213,86 +282,65 @@ def answer(
     result = answering.answer(
         current_context(), slug, " ".join(choice), expect=expect, sender=current_context().caller.tag
     )
-    if as_json:
-        output.show_json(result)
-    else:
-        output.show(f"Answered {result['slug']}: {result['answer']}")
+    render.show(result, f"Answered {result['slug']}: {result['answer']}")
 
 
 @app.command()
 def interrupt(slug: Slug, as_json: Json = False) -> None:
     """Stop the turn, as Esc does. The session keeps running."""
-    result = answering.interrupt(current_context(), slug, sender=current_context().caller.tag)
-    if as_json:
-        output.show_json(result)
-        return
-    output.show(f"Interrupted {slug}." if result["interrupted"] else f"{slug} has no turn to interrupt.")
-    if result["cleared"]:
-        output.hint(f"Claude put this back in its input box, and ccs cleared it:\n{result['cleared']}")
+
+    def view(result: answering.InterruptJson) -> Iterator[Part]:
+        yield f"Interrupted {slug}." if result["interrupted"] else f"{slug} has no turn to interrupt."
+        if result["cleared"]:
+            yield Hint(f"Claude put this back in its input box, and ccs cleared it:\n{result['cleared']}")
+
+    render.show(answering.interrupt(current_context(), slug, sender=current_context().caller.tag), view)
 
 
-def _seconds(option: str, given: str) -> float:
-    try:
-        return clock.parse_duration(given)
-    except ValueError as error:
-        raise UsageError(f"{option} {given}: {error}") from None
-
-
-def _report(settings: Settings, result: waiting.Result, max_chars: int, as_json: bool) -> dict[str, object]:
-    """A result as JSON. Unless that is what was asked for, its reply is printed."""
+def _turn_json(result: waiting.Result, max_chars: int) -> TurnJson:
     turn = result.turn
     whole = turn.reply if turn.over else ""
     reply, cut = texts.bounded(whole, max_chars)
-    path = _overflow(settings, whole, cut, result.from_screen)
-    if not as_json and turn.state != "failed":
-        if reply:
-            output.show(reply)
-        _hint_cut(cut, path, f"`ccs read {result.slug} --max-chars 0` has it all")
-        _hint_state(turn.state if turn.over else "")
-        if turn.completed_by == "quiet":
-            output.hint("The screen stopped changing, which does not prove that the agent has finished.")
-    report = {"slug": result.slug, "messageId": result.message and result.message.id, "state": turn.state}
-    extras = {
-        "waitingFor": turn.waiting_for,
-        "failure": turn.error,
-        "completedBy": turn.completed_by,
-        "file": path,
-    }
-    return {**report, "reply": reply, "cut": cut} | {key: value for key, value in extras.items() if value}
+    message_id = result.message.id if result.message else None
+    ended = TurnJson(slug=result.slug, messageId=message_id, state=turn.state, reply=reply, cut=cut)
+    if turn.waiting_for:
+        ended["waitingFor"] = turn.waiting_for
+    if turn.error:
+        ended["failure"] = turn.error
+    if turn.completed_by:
+        ended["completedBy"] = turn.completed_by
+    if cut and result.from_screen:
+        ended["file"] = reading.keep_capture(current_context().settings, whole)
+    return ended
 
 
-def _overflow(settings: Settings, whole: str, cut: int, from_screen: bool) -> str | None:
-    return reading.keep_capture(settings, whole) if cut and from_screen else None
+def _turn_view(ended: TurnJson, *, is_over: bool) -> Iterator[Part]:
+    if ended["state"] == "failed":  # its error says it all
+        return
+    if ended["reply"]:
+        yield ended["reply"]
+    yield from _cut_hint(
+        ended["cut"], ended.get("file"), f"`ccs read {ended['slug']} --max-chars 0` has it all"
+    )
+    if is_over and ended["state"] in ENDINGS:
+        yield Hint(f"That turn {ENDINGS[ended['state']]}.")
+    if ended.get("completedBy") == "quiet":
+        yield Hint("The screen stopped changing, which does not prove that the agent has finished.")
 
 
-def _hint_cut(cut: int, path: str | None, remedy: str) -> None:
+def _cut_hint(cut: int, path: str | None, remedy: str) -> Iterator[Hint]:
     if cut:
-        output.hint(f"{cut} characters were cut; {f'the whole is in {path}' if path else remedy}.")
+        yield Hint(f"{cut} characters were cut; {f'the whole is in {path}' if path else remedy}.")
 
 
-def _hint_state(state: str) -> None:
-    notes = {
-        "working": "is not over yet",
-        "interrupted": "was interrupted",
-        "failed": "failed",
-        "cut-off": "was cut off",
-    }
-    if state in notes:
-        output.hint(f"That turn {notes[state]}.")
-
-
-def _finish(results: list[waiting.Result], report: dict[str, object], as_json: bool) -> None:
-    if failures := [*filter(None, (result.error() for result in results))]:
+def _show_waited(results: list[waiting.Result], shown: TurnJson | WaitJson, page: Iterator[Part]) -> None:
+    """Show the replies, even if a turn went wrong. A timeout sets the exit code only if nothing else did."""
+    failures = [*filter(None, (result.error() for result in results))]
+    if not (failures and render.wants_json()):  # or they go into the error's JSON
+        render.show(shown, lambda _: page)
+    if failures:
         first, *others = sorted(failures, key=lambda error: error.code == "timeout")
         for error in others:
-            output.show_error(error, as_json=False)
-        _fail(first, report, as_json)
-    if as_json:
-        output.show_json(report)
-
-
-def _fail(error: TalkError, details: Mapping[str, object], as_json: bool) -> NoReturn:
-    output.show_error(error, as_json=False)
-    if as_json:
-        output.show_json({"error": error.as_json(), **details})
-    raise typer.Exit(error.exit)
+            show_warning(error.message)
+        render.show_error(first, shown)
+        raise typer.Exit(first.exit)

@@ -1,6 +1,14 @@
 """One finding of `ccs doctor` or `ccs hub agent`."""
 
-from typing import NamedTuple
+from typing import NamedTuple, NotRequired, TypedDict
+
+
+class CheckJson(TypedDict):
+    name: str
+    status: str
+    detail: str
+    fix: str
+    host: NotRequired[str]  # with `--all-hosts`
 
 
 class Check(NamedTuple):
@@ -8,6 +16,9 @@ class Check(NamedTuple):
     status: str  # ok, warn or fail
     detail: str
     fix: str = ""  # what to run or do, unless all is well
+
+    def as_json(self) -> CheckJson:
+        return {"name": self.name, "status": self.status, "detail": self.detail, "fix": self.fix}
 
 
 def ok(name: str, detail: str) -> Check:

@@ -1,14 +1,20 @@
-"""JSON-lines logs of bounded size. Logging never fails its caller."""
+"""Warnings on stderr, and JSON-lines logs of bounded size. Writing to a log never fails its caller."""
 
 import json
 import os
+import sys
 import time
 
 from ccs.core import clock, files
 from ccs.core.errors import CcsError, describe
+from ccs.core.text import printable
 
 MAX_BYTES = 512 * 1024  # then the log moves to `<name>.1`, replacing the one before
 MAX_DETAIL = 4000
+
+
+def show_warning(text: str) -> None:
+    print(printable(f"ccs: {text}"), file=sys.stderr, flush=True)
 
 
 def append(path: str, event: str, detail: str, **more: str) -> None:

@@ -8,7 +8,7 @@ import signal
 import sys
 from typing import TextIO
 
-from ccs.core import files, output
+from ccs.core import files, logs
 from ccs.core.errors import CcsError, UsageError
 from ccs.core.settings import Settings
 from ccs.core.text import printable
@@ -77,9 +77,9 @@ def run(context: Context, host: str, arguments: list[str]) -> int:
         out.write(_with_our_paths(printed, request, plan, as_json=printed.startswith((b"{", b"["))))
     said = (out if terminal else err).last
     if code == 2 and any(words in said for words in _UNKNOWN_TO_IT):
-        output.hint(f"ccs: that is the ccs on {host}; if it is older, run `ccs --host {host} update`")
+        logs.show_warning(f"that is the ccs on {host}; if it is older, run `ccs --host {host} update`")
     elif os.isatty(2) and not request.full_screen and _ADVICE.search(said):
-        output.hint(f"ccs: that was on {host}; add `--host {host}` to a command that it suggests")
+        logs.show_warning(f"that was on {host}; add `--host {host}` to a command that it suggests")
     return code
 
 

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ccs.core.settings import Settings
 from ccs.hosts import remote
@@ -12,8 +12,10 @@ from ccs.hosts.remote import HostError
 from ccs.hosts.request import HERE
 from ccs.sessions.context import Context
 
-Row = dict[str, Any]
-Answer = tuple[list[Row], list[str]]  # rows and warnings
+if TYPE_CHECKING:
+    from ccs.sessions.listing import Row
+
+Answer = tuple[list["Row"], list[str]]  # rows and warnings
 
 _TEXTS = ("slug", "status", "state", "reason", "sessionId", "path", "request", "age", "closed")
 _NUMBERS = ("since", "rssMb", "contextTokens")
@@ -26,12 +28,12 @@ class Query(NamedTuple):
 
 
 class Merged(NamedTuple):
-    rows: list[Row]
+    rows: list["Row"]
     warnings: list[str]
     failures: list[HostError]
 
 
-def take(settings: Settings, query: Query) -> Merged:
+def from_all_hosts(settings: Settings, query: Query) -> Merged:
     hosts = remote.others(settings)
     return merge(
         remote.everywhere(hosts, partial(_here, Context(settings), query), partial(_ask, settings, query))
@@ -46,13 +48,23 @@ def merge(answers: dict[str, Answer | HostError]) -> Merged:
             state = answer.code if answer.code in ("unreachable", "no-ccs") else "error"
             merged.rows.append({**_standing_for(host, state, answer.reason), "error": answer.as_json()})
         else:
-            merged.rows.extend({"host": host} | row | {"host": host} for row in answer[0])
+            merged.rows.extend({**row, "host": host} for row in answer[0])
             merged.warnings.extend(f"{host}: {warning}" for warning in answer[1])
     return merged
 
 
+def with_defaults(row: "Row") -> "Row":
+    """The row with the keys that an older ccs does not send, and that the views need."""
+    return {
+        **row,
+        "state": row.get("state") or row.get("status") or "",
+        "reason": row.get("reason") or "",
+        "since": row.get("since") or int(time.time()),
+    }
+
+
 class Watcher:
-    """For a live board: keeps asking in the background, so that a slow machine holds up nothing else."""
+    """For a live `top`: keeps asking in the background, so that a slow machine holds up nothing else."""
 
     def __init__(self, settings: Settings, query: Query, every: float) -> None:
         self._settings, self._query, self._every = settings, query, every
@@ -92,14 +104,7 @@ class Watcher:
 def _here(context: Context, query: Query) -> Answer:
     from ccs.sessions import listing  # while the others are already being asked
 
-    snapshot = context.view()
-    rows = [
-        row
-        for row in listing.managed(context.settings, snapshot)
-        if query.labels.items() <= row.labels.items()
-    ]
-    rows = listing.with_details(context.settings, rows) if query.long else rows
-    return [listing.as_json(row, snapshot.at) for row in rows], [*snapshot.warnings]
+    return listing.look(context, long=query.long, labels=query.labels)
 
 
 def _ask(settings: Settings, query: Query, host: str) -> Answer:
@@ -121,6 +126,15 @@ def _is_row(row: object) -> bool:
     )
 
 
-def _standing_for(host: str, state: str, reason: str) -> Row:
-    known = {"host": host, "slug": None, "status": state, "state": state, "reason": reason}
-    return {**known, "since": int(time.time()), "sessionId": "", "path": "", "labels": {}}
+def _standing_for(host: str, state: str, reason: str) -> "Row":
+    return {
+        "host": host,
+        "slug": None,
+        "status": state,
+        "state": state,
+        "reason": reason,
+        "since": int(time.time()),
+        "sessionId": "",
+        "path": "",
+        "labels": {},
+    }

@@ -3,7 +3,7 @@
 import os
 import time
 from math import inf
-from typing import Any
+from typing import TypedDict
 
 from ccs.alerts import incidents
 from ccs.core import clock, logs
@@ -28,7 +28,21 @@ DELIVERY_TAKES = 15
 RETRY_AFTER = 60
 
 
-def summary(question: Question) -> dict[str, Any]:
+class QuestionJson(TypedDict):
+    id: int
+    slug: str | None
+    text: str
+    file: str | None
+    askedAt: int
+    state: str
+    commander: str | None
+    whyHeld: str | None
+    answer: str | None
+    answeredBy: str | None
+    answeredAt: int | None
+
+
+def summary(question: Question) -> QuestionJson:
     return {
         "id": question.id,
         "slug": question.slug or None,

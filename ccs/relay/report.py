@@ -1,16 +1,17 @@
-"""The morning report's facts, from the ledger, the hub's log and the transcripts."""
+"""What the morning report says, from the ledger, the hub's log and the transcripts."""
 
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from math import inf
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict, TypeVar
 
 from ccs.claude import conversation, transcript
 from ccs.core import files
 from ccs.core.settings import Settings
 from ccs.relay import questions, status
-from ccs.relay.status import millis
+from ccs.relay.questions import QuestionJson
+from ccs.relay.status import RelayJson
 from ccs.sessions import states
 from ccs.sessions.context import Context
 from ccs.sessions.model import Snapshot
@@ -22,8 +23,6 @@ from ccs.store.events import Event
 from ccs.store.ledger import Ledger
 from ccs.store.relays import Relay, load_all
 from ccs.store.sessions import CUT_OFF
-
-Row = dict[str, Any]
 
 GOES_ON_WITHIN = 15  # seconds; one that is prompted as it is resumed, as by a relay, waited for nobody
 RESTARTS = {"restored": "resumed", "start-failed": "failed to start"}
@@ -45,8 +44,53 @@ class Span(NamedTuple):
     end: float
 
 
-def gather(context: Context, reach: float) -> Row:
-    """Of the last `reach` seconds. Open questions and unfinished relays are there however old they are."""
+SpanJson = TypedDict("SpanJson", {"state": str, "from": int, "to": int})
+
+
+class SessionJson(TypedDict):
+    slug: str
+    seconds: dict[str, float]  # for each of STATES
+    spans: list[SpanJson]
+
+
+class MomentJson(TypedDict):
+    at: int
+    slug: str | None
+
+
+class RestartJson(MomentJson):
+    what: str
+
+
+class AlertJson(MomentJson):
+    kind: str
+    reason: str
+
+
+class DecisionJson(MomentJson):
+    by: str
+    what: str
+    questionId: int | None
+    question: str | None
+
+
+class Report(TypedDict):
+    since: int  # like every time here, in milliseconds
+    until: int
+    questions: list[QuestionJson]
+    relays: list[RelayJson]
+    sessions: list[SessionJson]
+    cutOff: list[MomentJson]
+    restarts: list[RestartJson]
+    alerts: list[AlertJson]
+    decisions: list[DecisionJson]
+
+
+Moment = TypeVar("Moment", bound=MomentJson)
+
+
+def gather(context: Context, reach: float) -> Report:
+    """Report on the last `reach` seconds, and on open questions and unfinished relays of any age."""
     settings, ledger = context.settings, context.ledger
     snapshot = context.snapshot()
     record_states(ledger, snapshot)
@@ -56,15 +100,15 @@ def gather(context: Context, reach: float) -> Row:
     relays = [one for one in load_all(ledger) if not one.has_ended or one.ended_at >= start]
     alive = {slug for slug, session in snapshot.sessions.items() if session.alive}
     return {
-        "since": millis(start),
-        "until": millis(end),
+        "since": _millis(start),
+        "until": _millis(end),
         "questions": [*map(questions.summary, waiting)],
         "relays": [_relay(context, relay, start) for relay in relays],
         "sessions": _sessions(_changes(context, happened, start), alive, [*waiting, *answered], start, end),
         "cutOff": _cut_off(context, snapshot, happened),
         "restarts": _in_order([*_restarts(happened), *_hub_restarts(settings, start)]),
         "alerts": [
-            _row(event, kind=event.data["kind"], reason=event.data["reason"])
+            AlertJson(**_moment(event.ts, event.slug), kind=event.data["kind"], reason=event.data["reason"])
             for event in happened
             if event.name == "alert"
         ],
@@ -72,14 +116,14 @@ def gather(context: Context, reach: float) -> Row:
     }
 
 
-def _relay(context: Context, relay: Relay, start: float) -> Row:
+def _relay(context: Context, relay: Relay, start: float) -> RelayJson:
     summary = status.summary(context, relay)
     recent = [one for one in summary["rounds"] if (one["endedAt"] or inf) >= start * 1000]
     for round in recent:
         ids = _conversations(context.ledger, round["slug"], round["sessionId"]) if round["sessionId"] else []
         found = (transcript.find(context.settings.projects_dir, relay.path, session_id) for session_id in ids)
         round["tokens"] = conversation.tokens_used(filter(None, found))
-    return summary | {"rounds": recent}
+    return {**summary, "rounds": recent}
 
 
 def _conversations(ledger: Ledger, slug: str, first: str) -> list[str]:
@@ -97,7 +141,7 @@ def _sessions(
     asked: list[question_store.Question],
     start: float,
     end: float,
-) -> list[Row]:
+) -> list[SessionJson]:
     rows = []
     for slug, own in changes.items():
         asking = [(one.asked_at, one.answered_at or inf) for one in asked if one.slug == slug]
@@ -136,7 +180,7 @@ def _last_step(settings: Settings, session_id: str, before: float) -> float:
     return next((moment for moment in moments if 0 < moment <= before), before)
 
 
-def _session(slug: str, spans: list[Span]) -> Row:
+def _session(slug: str, spans: list[Span]) -> SessionJson:
     def seconds(state: str) -> float:
         return round(sum(span.end - span.start for span in spans if span.state == state), 3)
 
@@ -144,12 +188,12 @@ def _session(slug: str, spans: list[Span]) -> Row:
         "slug": slug,
         "seconds": {state: seconds(state) for state in STATES},
         "spans": [
-            {"state": span.state, "from": millis(span.start), "to": millis(span.end)} for span in spans
+            {"state": span.state, "from": _millis(span.start), "to": _millis(span.end)} for span in spans
         ],
     }
 
 
-def _cut_off(context: Context, snapshot: Snapshot, happened: list[Event]) -> list[Row]:
+def _cut_off(context: Context, snapshot: Snapshot, happened: list[Event]) -> list[MomentJson]:
     """The turns that died with their claude in this time, and older ones that no prompt has followed."""
     settings, sessions = context.settings, snapshot.sessions.values()
     found = {(one.slug, one.status.failed_at) for one in sessions if one.state.reason == CUT_OFF}
@@ -164,16 +208,16 @@ def _cut_off(context: Context, snapshot: Snapshot, happened: list[Event]) -> lis
                 settings, context.ledger, slug, key, step_at=at, gone_by=event.ts, rested_at=commands
             ):
                 found.add((slug, at))
-    return _in_order([{"at": millis(at), "slug": slug} for slug, at in sorted(found)])
+    return _in_order([_moment(at, slug) for slug, at in sorted(found)])
 
 
-def _restarts(happened: list[Event]) -> list[Row]:
+def _restarts(happened: list[Event]) -> list[RestartJson]:
     rows, died = [], set()
     for event in happened:
         slug, name = event.slug, event.name
         if name in RESTARTS:
             why = event.detail or ("it had died" if slug in died else "it had been closed")
-            rows.append(_row(event, what=f"{RESTARTS[name]}: {why}"))
+            rows.append(RestartJson(**_moment(event.ts, slug), what=f"{RESTARTS[name]}: {why}"))
         if name == "died":
             died.add(slug)
         elif name == "closed":
@@ -181,21 +225,20 @@ def _restarts(happened: list[Event]) -> list[Row]:
     return rows
 
 
-def _hub_restarts(settings: Settings, start: float) -> list[Row]:
+def _hub_restarts(settings: Settings, start: float) -> list[RestartJson]:
     """The hub is started without the ledger, and keeps a log of its own."""
     rows = []
     for path in (f"{settings.hub_log}.1", settings.hub_log):
         for line in filter(None, map(transcript.parse, (files.read(path) or b"").splitlines())):
             if line.get("event") == "restart" and (at := transcript.seconds_of(line.get("ts"))) >= start:
                 why = line.get("why") or line.get("detail")
-                rows.append({"at": millis(at), "slug": settings.hub_slug, "what": f"restarted: {why}"})
+                rows.append(RestartJson(**_moment(at, settings.hub_slug), what=f"restarted: {why}"))
     return rows
 
 
-def _answer(question: question_store.Question) -> Row:
+def _answer(question: question_store.Question) -> DecisionJson:
     return {
-        "at": millis(question.answered_at),
-        "slug": question.slug or None,
+        **_moment(question.answered_at, question.slug),
         "by": question.answered_by,
         "what": question.answer,
         "questionId": question.id,
@@ -203,7 +246,7 @@ def _answer(question: question_store.Question) -> Row:
     }
 
 
-def _decisions(happened: list[Event]) -> list[Row]:
+def _decisions(happened: list[Event]) -> list[DecisionJson]:
     """Only what someone chose: a relay that stops at its limit has decided nothing."""
     rows = []
     for event in happened:
@@ -215,15 +258,20 @@ def _decisions(happened: list[Event]) -> list[Row]:
                 "relay-resumed": f"resumed the relay {data.get('relay')}",
                 "relay-limited": f"made this round the last of {data.get('relay')}",
             }.get(name, f"{name}: {event.detail}")
-            rows.append(_row(event, by=data["by"], what=what, questionId=None, question=None))
+            moment = _moment(event.ts, event.slug)
+            rows.append(DecisionJson(**moment, by=data["by"], what=what, questionId=None, question=None))
     return rows
 
 
-def _row(event: Event, **fields: object) -> Row:
-    return {"at": millis(event.ts), "slug": event.slug or None, **fields}
+def _moment(at: float, slug: str) -> MomentJson:
+    return {"at": _millis(at), "slug": slug or None}
 
 
-def _in_order(rows: list[Row]) -> list[Row]:
+def _millis(moment: float) -> int:
+    return int(moment * 1000)
+
+
+def _in_order(rows: list[Moment]) -> list[Moment]:
     return sorted(rows, key=lambda row: row["at"])
 
 

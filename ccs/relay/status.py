@@ -1,7 +1,7 @@
 """Relays as `ccs relay status` and `ccs report` show them. Times are in milliseconds, as in `ccs ls`."""
 
 import os
-from typing import Any
+from typing import NotRequired, TypedDict
 
 from ccs.core.errors import CcsError
 from ccs.core.settings import Settings
@@ -10,8 +10,6 @@ from ccs.relay.decide import Seen
 from ccs.sessions.context import Context
 from ccs.store import relays
 from ccs.store.relays import Relay, Round, by_name
-
-Summary = dict[str, Any]
 
 _DOING = {
     "starting": "is starting",
@@ -22,15 +20,52 @@ _DOING = {
 }
 
 
-def of(context: Context, name: str | None) -> list[Summary]:
-    """The relay of that name, or the newest relay of each name."""
-    relays = (
-        [*by_name(context.ledger).values()] if name is None else [control.require(context.ledger, name)[0]]
-    )
-    return [summary(context, relay) for relay in relays]
+class CheckJson(TypedDict):
+    at: int | None
+    seconds: float
+    passed: bool
+    verdict: str
 
 
-def handoff_of(context: Context, name: str, number: int) -> str:
+class RoundJson(TypedDict):
+    slug: str
+    startedAt: int | None
+    endedAt: int | None
+    outcome: str | None
+    sessionId: str | None
+    handoff: str | None
+    kick: str | None
+    handoverSeconds: float | None
+    checks: list[CheckJson]
+    tokens: NotRequired[dict[str, int] | None]  # only in the report
+
+
+class RelayJson(TypedDict):
+    name: str
+    state: str
+    reason: str
+    detail: str
+    path: str
+    commander: str | None
+    check: str | None
+    round: int
+    maxRounds: int
+    until: int | None
+    startedAt: int | None
+    endedAt: int | None
+    rounds: list[RoundJson]
+
+
+def all_relays(context: Context) -> list[RelayJson]:
+    """The newest relay of each name."""
+    return [summary(context, relay) for relay in by_name(context.ledger).values()]
+
+
+def one_relay(context: Context, name: str) -> RelayJson:
+    return summary(context, control.require(context.ledger, name)[0])
+
+
+def handoff_text(context: Context, name: str, number: int) -> str:
     """The text of that round's handoff."""
     relay, _ = control.require(context.ledger, name)
     found = [one for one in relays.rounds(context.ledger, relay.id) if one.number == number and one.handoff]
@@ -45,7 +80,7 @@ def handoff_of(context: Context, name: str, number: int) -> str:
     return handoff.read(folder, found[0].handoff, "handoff", handoff.MAX_HANDOFF)
 
 
-def summary(context: Context, relay: Relay) -> Summary:
+def summary(context: Context, relay: Relay) -> RelayJson:
     rounds = relays.rounds(context.ledger, relay.id)
     last, doing = rounds[-1], ""
     if relay.state == relays.RUNNING:
@@ -73,7 +108,7 @@ def millis(moment: float) -> int | None:
     return int(moment * 1000) or None
 
 
-def _round(settings: Settings, relay: Relay, round: Round, following: Round | None) -> Summary:
+def _round(settings: Settings, relay: Relay, round: Round, following: Round | None) -> RoundJson:
     is_over = round.phase in (relays.CLOSING, relays.OVER)
     handover = following.started_at - round.ended_at if following and following.started_at else None
     kick = handoff.copy_path(settings, round, handoff.KICK)

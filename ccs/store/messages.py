@@ -4,7 +4,7 @@ import json
 import os
 import time
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from ccs.core import files
 from ccs.store.ledger import Ledger, LedgerError, Table
@@ -26,6 +26,12 @@ class Trace(NamedTuple):
     marker: str = ""  # these three are for other agents, which have no transcript
     ending: str = ""
     screen_before: str = ""
+
+
+class MessageJson(TypedDict):
+    slug: str
+    messageId: str
+    delivery: str
 
 
 class Message(NamedTuple):
@@ -62,7 +68,7 @@ class Message(NamedTuple):
     def confirmed(self) -> bool:
         return self.delivery in ("queued", "accepted")
 
-    def summary(self) -> dict[str, object]:
+    def summary(self) -> MessageJson:
         return {"slug": self.slug, "messageId": self.id, "delivery": self.delivery}
 
 

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from ccs.claude import prompt_text, steps
 from ccs.claude import screen as screens
@@ -25,6 +25,18 @@ CANCEL = ("esc", "escape")
 REACTS_IN = 10
 STATUS_FOLLOWS_IN = 1.5
 READ_FOR = 0.7  # Claude ignores keys that come just after a dialog has opened
+
+
+class AnswerJson(TypedDict):
+    slug: str
+    answer: str
+    dialog: str
+
+
+class InterruptJson(TypedDict):
+    slug: str
+    interrupted: bool
+    cleared: str | None  # the prompt that Claude had put back in its input box
 
 
 class Choice(NamedTuple):
@@ -54,7 +66,7 @@ def choose(dialog: Dialog, answer: str) -> Choice:
     )
 
 
-def answer(context: Context, slug: str, reply: str, *, expect: str | None, sender: str) -> dict[str, object]:
+def answer(context: Context, slug: str, reply: str, *, expect: str | None, sender: str) -> AnswerJson:
     if not reply.strip() or (expect is not None and not expect.strip()):
         raise UsageError("the answer and --expect must not be empty")
     target = _claude(context, slug)
@@ -94,7 +106,7 @@ def _offers(dialog: Dialog | None, label: str) -> bool:
     return any(one.name == label for one in options) and not any(one.takes_text for one in options)
 
 
-def interrupt(context: Context, slug: str, *, sender: str) -> dict[str, object]:
+def interrupt(context: Context, slug: str, *, sender: str) -> InterruptJson:
     target = _claude(context, slug)
     with target.lock():
         before = target.refreshed().entry

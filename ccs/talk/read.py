@@ -2,9 +2,9 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 from ccs.claude import steps, transcript
 from ccs.core import clock, files
@@ -22,7 +22,28 @@ from ccs.talk.wait import MessageWatch
 
 KEPT_CAPTURES = 200
 POLL = 0.5
-Row = dict[str, Any]
+
+# A row of `ccs log`. The functional form, because `from` is a keyword.
+LogRow = TypedDict(
+    "LogRow",
+    {
+        "ts": float,
+        "time": str,
+        "slug": str,
+        "event": str,
+        # Only an event has these:
+        "detail": str,
+        "data": Mapping[str, object],
+        # Only a message has these:
+        "messageId": str,
+        "from": str,
+        "text": str,
+        "length": int,
+        "delivery": str,
+        "outcome": str | None,
+    },
+    total=False,
+)
 
 
 class Replies(NamedTuple):
@@ -118,7 +139,7 @@ def keep_capture(settings: Settings, content: str) -> str:
 
 
 class History:
-    """Each call of `news` gives what has happened or changed since the last, oldest first."""
+    """Each call of `new_rows` gives what has happened or changed since the last, oldest first."""
 
     def __init__(self, context: Context, slug: str, since: float) -> None:
         self.context, self.ledger, self.slug, self.since = context, context.ledger, slug, since
@@ -127,20 +148,20 @@ class History:
         self._shown: dict[str, tuple[str, str]] = {}
         self._watches: dict[str, MessageWatch] = {}
 
-    def news(self) -> list[Row]:
+    def new_rows(self) -> list[LogRow]:
         return sorted([*self._events(), *self._messages()], key=lambda row: row["ts"])
 
-    def follow(self) -> Iterator[list[Row]]:
+    def follow(self) -> Iterator[list[LogRow]]:
         while True:
-            yield self.news()
+            yield self.new_rows()
             time.sleep(POLL)
 
-    def _events(self) -> Iterator[Row]:
+    def _events(self) -> Iterator[LogRow]:
         for event in events.after(self.ledger, self._last_event, self.since, self.slug):
             self._last_event = event.id
             yield _row(event.ts, event.slug, event.name) | {"detail": event.detail, "data": event.data}
 
-    def _messages(self) -> Iterator[Row]:
+    def _messages(self) -> Iterator[LogRow]:
         # With some slack: a change is stamped before it waits for its turn to be written.
         changed_after, self._changed_after = self._changed_after, time.time() - 3 * self.ledger.timeout
         changed = messages.sent_since(self.ledger, self.since, self.slug, changed_after)
@@ -171,5 +192,5 @@ class History:
         return watch.message
 
 
-def _row(moment: float, slug: str, event: str) -> Row:
+def _row(moment: float, slug: str, event: str) -> LogRow:
     return {"ts": moment, "time": clock.format_utc(moment), "slug": slug, "event": event}

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from ccs.core import files, output, this_copy
+from ccs.core import files, logs, this_copy
 from ccs.core.errors import CcsError, describe
 from ccs.core.locks import Lock
 from ccs.core.settings import Settings
@@ -108,15 +108,15 @@ def lay_down_running(settings: Settings) -> None:
 def take_over() -> bool:
     """pipx has installed ccs again, and that wins. False if this copy has to run the command itself."""
     settings = Settings()
-    output.hint("ccs: switching to the copy that was just installed...")
+    logs.show_warning("switching to the copy that was just installed...")
     try:
         lay_down_running(settings)
     except build.Unfit as error:
-        output.hint(f"ccs: keeping the current version; the one just installed fails: {error.message}")
+        logs.show_warning(f"keeping the current version; the one just installed fails: {error.message}")
         with suppress(OSError):
             files.write(this_copy.seen_marker(settings.install_root), b"")
     except (CcsError, OSError) as error:
-        output.hint(f"ccs: the service still runs the version before this one: {describe(error)}")
+        logs.show_warning(f"the service still runs the version before this one: {describe(error)}")
         return False
     return True
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from ccs.cli.table import Column, layout
-from ccs.core import output
+from ccs.cli import render
+from ccs.cli.render import Column, layout
 
 COLUMNS = [
     Column(title="SLUG", least=12),
@@ -26,6 +26,6 @@ def test_a_table_fits_and_holds_no_control_codes(rows, room):
 
 def test_json_keeps_the_text_but_shows_no_control_codes(capsys):
     text = "日本語\x1b[2J\x9b\u202e\n"
-    output.show_json(text)
+    render.show(text)
     printed = capsys.readouterr().out
     assert json.loads(printed) == text and printed.rstrip("\n").isprintable() and "日本語" in printed

@@ -3,7 +3,7 @@
 from rich.cells import cell_len
 from rich.console import Console
 
-from ccs.cli import report_pages
+from ccs.cli import report as report_views
 
 T0 = 1_800_000_000
 
@@ -18,9 +18,9 @@ def test_other_peoples_text_stays_text_and_fits():
         {"slug": slug, "seconds": {"working": 36000}, "spans": [span]} for slug in ("夜" * 30, "a")
     ]
     for width in (40, 64, 120):
-        lines = [line.plain.rstrip() for line in report_pages._page(facts, Console(width=width))]
+        lines = [line.plain.rstrip() for line in report_views._page(facts, Console(width=width))]
         assert max(map(cell_len, lines)) <= width
         assert "\x1b" not in "".join(lines) and "[bold]" in "".join(lines)
         assert len({cell_len(line) for line in lines if "██" in line}) == 1
-    markdown = report_pages.markdown(facts)
+    markdown = report_views.markdown(facts)
     assert r"!\[x\](http://h/) \<b\>\|" in markdown and "\n# heading" not in markdown

@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 from rich.console import Console
 
-from ccs.cli import board_view
+from ccs.cli import top
 from tests.rig import until
 from tests.rig.patrol import approve, start
 
 
 def picture(rows, width, **options):
     console = Console(file=io.StringIO(), width=width)
-    console.print(board_view.draw(rows, 1000, width, **options))
+    console.print(top.draw(rows, 1000, width, **options))
     return console.file.getvalue().splitlines()
 
 
@@ -25,7 +25,7 @@ def row(slug, state="idle", **fields):
 def test_what_needs_a_person_comes_first_and_oldest_first():
     rows = [row("a"), row("b", "working"), row("c", "stopped", reason="died"), row("d", "stopped")]
     rows += [row("e", "needs-input", since=900), row("f", "needs-input"), row("g", "limited")]
-    assert "".join(one["slug"] for one in board_view.ordered(rows)) == "fecgbad"
+    assert "".join(one["slug"] for one in top.ordered(rows)) == "fecgbad"
     assert picture(rows, 40)[0] == "3 need you, 1 working, 7 in all"
 
 
@@ -49,7 +49,7 @@ def test_the_board_fits_and_keeps_the_chosen_row_in_view(texts, width, height, d
     rows = [
         row(f"{n}{slug}", "needs-input", reason=said, request=said) for n, (slug, said) in enumerate(texts)
     ]
-    lines = picture(rows, width, height=height, selected=board_view.name_of(data.draw(st.sampled_from(rows))))
+    lines = picture(rows, width, height=height, selected=top.name_of(data.draw(st.sampled_from(rows))))
     assert len(lines) <= height and max(map(cell_len, lines)) <= width
     assert sum(line.startswith(">") for line in lines) == 1
 

@@ -154,7 +154,7 @@ def test_the_smoke_test_refuses_a_release_that_could_not_be_left_again(machine, 
     }
     broken = {
         "`hub status` fails": {"ccs/supervise/hub/health.py": "def status(settings): return 1 / 0"},
-        "could not be updated or rolled back": {"ccs/cli/update.py": "_list = None"},
+        "could not be updated or rolled back": {"ccs/cli/maintenance.py": "_list_versions = None"},
         "does not fall back": never_falls_back,
     }
     machine.use_fake_claude()

@@ -1,18 +1,45 @@
-"""`hub up` and `hub status`."""
+"""`ccs hub up` and `ccs hub status`, which `routes` reaches without typer."""
 
 import signal
+from collections.abc import Iterator
+from typing import TypedDict
 
 from ccs import tick
 from ccs.claude import program, transcript
+from ccs.cli import render
 from ccs.cli.context import current_context
-from ccs.core import output, text
 from ccs.core.errors import BUG, CcsError, describe
+from ccs.core.logs import show_warning
 from ccs.core.settings import Settings
+from ccs.core.text import tilde
 from ccs.runtime import environments
 from ccs.sessions.context import Context
 from ccs.supervise.hub import health, service_link
 from ccs.supervise.hub.health import Status
 from ccs.supervise.hub.up import Outcome
+
+
+class HubJson(TypedDict):
+    slug: str
+    state: str
+    sessionId: str
+    path: str
+    tmux: str
+    bridge: str
+
+
+class UpJson(HubJson):
+    previousSessionId: str
+    transcript: str
+    created: bool
+
+
+class StatusJson(HubJson):
+    remoteControl: str
+    restarts: int
+    paused: bool
+    sessionState: str
+    sessionReason: str
 
 
 class _Hung(BaseException):
@@ -25,11 +52,10 @@ def up(*, force: bool, quiet: bool, service: bool) -> int:
         environments.role = environments.SERVICE
         environments.record_service(settings)
     if not service:
-        for complaint in [
-            *(f"{problem}; using the default" for problem in settings.problems),
-            *settings.warnings,
-        ]:
-            output.hint(f"ccs: {complaint}")
+        for problem in settings.problems:
+            show_warning(f"{problem}; using the default")
+        for warning in settings.warnings:
+            show_warning(warning)
     context = Context(settings, tick.LEDGER_TIMEOUT)
     try:
         outcome = _tick(context, force)
@@ -45,55 +71,49 @@ def up(*, force: bool, quiet: bool, service: bool) -> int:
 
 def show_outcome(context: Context, outcome: Outcome, *, quiet: bool = False) -> int:
     if not quiet:
-        facts = _facts(context.settings, outcome)
-        session_id, path = facts["sessionId"], facts["path"]
-        output.show_json(
-            {
-                **facts,
-                "previousSessionId": outcome.state.previous_session_id,
-                "transcript": session_id
-                and transcript.expected_path(context.settings.projects_dir, path, session_id),
-                "created": outcome.created,
-            }
-        )
+        hub, projects = _hub_json(context.settings, outcome), context.settings.projects_dir
+        file = hub["sessionId"] and transcript.expected_path(projects, hub["path"], hub["sessionId"])
+        previous = outcome.state.previous_session_id
+        render.show(UpJson(**hub, previousSessionId=previous, transcript=file, created=outcome.created))
     if outcome.created and not quiet:
         _hint_at_restore(context, outcome)
     if outcome.problem:
-        output.hint(f"ccs: {outcome.problem}")
+        show_warning(outcome.problem)
     if outcome.health.exit:
-        output.hint(f"The hub is {outcome.health.state}: {outcome.health.reason}.")
+        render.hint(f"The hub is {outcome.health.state}: {outcome.health.reason}.")
     return outcome.health.exit
 
 
-def status(*, as_json: bool) -> int:
+def status() -> int:
     context = current_context()
-    settings, now = context.settings, health.status(context)
-    facts, session = _facts(settings, now), now.seen.session
-    if as_json:
-        more = {
-            "remoteControl": settings.remote_control,
-            "restarts": now.state.restarts,
-            "paused": now.seen.paused,
-            "sessionState": session.state.name if session else "",
-            "sessionReason": session.state.reason if session else "",
-        }
-        output.show_json({**facts, **more})
-        if now.health.exit:
-            output.hint(f"The hub is {now.health.state}: {now.health.reason}.")
-    else:
-        lines = {
-            "session": session.state.name if session else "",
-            "conversation": facts["sessionId"],
-            "tmux": facts["tmux"],
-            "home": text.tilde(facts["path"]),
-            "bridge": facts["bridge"],
-            "restarts": str(now.state.restarts),
-        }
-        output.show(f"{facts['slug']}: {now.health.state} ({now.health.reason})")
-        output.show(
-            "\n".join(f"  {name:<13}{text.one_line(value)}" for name, value in lines.items() if value)
-        )
+    now = health.status(context)
+    session = now.seen.session
+    result = StatusJson(
+        **_hub_json(context.settings, now),
+        remoteControl=context.settings.remote_control,
+        restarts=now.state.restarts,
+        paused=now.seen.paused,
+        sessionState=session.state.name if session else "",
+        sessionReason=session.state.reason if session else "",
+    )
+    render.show(result, lambda result: _status_view(result, now.health.reason))
+    if now.health.exit and render.wants_json():  # the JSON has no key for the reason
+        render.hint(f"The hub is {now.health.state}: {now.health.reason}.")
     return now.health.exit
+
+
+def _status_view(hub: StatusJson, reason: str) -> Iterator[render.Part]:
+    yield f"{hub['slug']}: {hub['state']} ({reason})"
+    yield render.Fields(
+        {
+            "session": hub["sessionState"],
+            "conversation": hub["sessionId"],
+            "tmux": hub["tmux"],
+            "home": tilde(hub["path"]),
+            "bridge": hub["bridge"],
+            "restarts": str(hub["restarts"]),
+        }
+    )
 
 
 def _tick(context: Context, force: bool) -> Outcome:
@@ -125,7 +145,7 @@ def _hint_at_restore(context: Context, outcome: Outcome) -> None:
     except LedgerError:  # the hub is up, which is what was asked
         return
     if count:
-        output.hint(f"{count} session{'s' * (count > 1)} could be restored; see `ccs restore`.")
+        render.hint(f"{count} session{'s' * (count > 1)} could be restored; see `ccs restore`.")
 
 
 def _record(settings: Settings, code: int, state: str, message: str) -> None:
@@ -134,7 +154,7 @@ def _record(settings: Settings, code: int, state: str, message: str) -> None:
     service_link.record_tick(settings, exit=code, state=state, message=message, version=running.version())
 
 
-def _facts(settings: Settings, now: Outcome | Status) -> dict[str, str]:
+def _hub_json(settings: Settings, now: Outcome | Status) -> HubJson:
     session, entry = now.seen.in_tmux, now.seen.entry
     return {
         "slug": settings.hub_slug,
