@@ -1,8 +1,8 @@
-"""What `gc` may remove. Pure: all that it knows is in the facts."""
+"""What `gc` may remove, as pure functions of what was observed."""
 
 from typing import NamedTuple
 
-from ccs.sessions.model import State
+from ccs.sessions.model import Owner, State
 
 _IN_USE: dict[State, str] = {
     "starting": "starting",
@@ -14,19 +14,19 @@ _IN_USE: dict[State, str] = {
 
 class SessionFacts(NamedTuple):
     state: State
-    is_hub: bool = False
+    owner: Owner = "person"
     closed_in_app: str = ""  # archived or deleted
-    is_own: bool = False
+    is_own: bool = False  # this command runs in it
     attached: bool = False
     runs_something_else: bool = False  # in another pane, or in the shell that claude left
-    relay: str = ""
+    relay: str = ""  # one that needs its folder
 
 
 class FolderUse(NamedTuple):
     """Who needs a folder, or one inside it."""
 
     process: str = ""
-    candidate: str = ""
+    candidate: str = ""  # a session that can be restored there
     relay: str = ""
 
 
@@ -37,7 +37,7 @@ class ScratchFacts(NamedTuple):
 
 
 class WorktreeFacts(NamedTuple):
-    """The defaults keep it, so that whatever was not looked at cannot lose it."""
+    """What is in a worktree. With the defaults it is kept, so an unfinished look loses nothing."""
 
     use: FolderUse
     error: str = ""
@@ -60,14 +60,14 @@ class Verdict(NamedTuple):
 
 
 def session(facts: SessionFacts) -> Verdict | None:
-    """None for one that is simply running, which is not worth a line."""
-    if facts.is_hub:
-        return _keep("the hub")
+    """The verdict on a session; None if it is simply running, which is not worth a line."""
+    if facts.owner == "hub":
+        return keep("the hub")
     if doing := _IN_USE.get(facts.state):
-        return _keep(doing)
+        return keep(doing)
     if facts.state != "stopped" and not facts.closed_in_app:
         return None
-    return _unless(
+    return _remove_unless(
         "stopped" if facts.state == "stopped" else f"{facts.closed_in_app} in the app",
         facts.is_own and "this command runs in it",
         facts.attached and "someone is attached",
@@ -77,7 +77,7 @@ def session(facts: SessionFacts) -> Verdict | None:
 
 
 def scratch(facts: ScratchFacts) -> Verdict:
-    return _unless("empty", facts.error, not facts.empty and "not empty", *_uses(facts.use))
+    return _remove_unless("empty", facts.error, not facts.empty and "not empty", *_needed_by(facts.use))
 
 
 def worktree(facts: WorktreeFacts) -> Verdict:
@@ -92,10 +92,10 @@ def worktree(facts: WorktreeFacts) -> Verdict:
         facts.stray_commit and f"commit {facts.stray_commit} is on no branch",
     )
     if facts.vanished:
-        return _unless("its folder is gone", *_uses(facts.use), *about_record)
-    return _unless(
+        return _remove_unless("its folder is gone", *_needed_by(facts.use), *about_record)
+    return _remove_unless(
         f"clean and merged into {facts.merged_into}",
-        *_uses(facts.use),
+        *_needed_by(facts.use),
         *about_record,
         facts.untracked and f"untracked files ({facts.untracked})",
         facts.ignored and f"ignored files ({facts.ignored})",
@@ -105,15 +105,15 @@ def worktree(facts: WorktreeFacts) -> Verdict:
 
 
 def branch(*, made_by_ccs: bool, reached_by: str) -> Verdict:
-    """The branch of a worktree that goes."""
-    return _unless(
+    """The verdict on the branch of a worktree that is being removed."""
+    return _remove_unless(
         f"{reached_by} has its commits",
         not made_by_ccs and "not made by ccs",
         not reached_by and "no other ref has its commits",
     )
 
 
-def _uses(use: FolderUse) -> tuple[str, ...]:
+def _needed_by(use: FolderUse) -> tuple[str, ...]:
     return (
         use.process and f"{use.process} is in it",
         use.relay and f"relay {use.relay} needs it",
@@ -121,10 +121,11 @@ def _uses(use: FolderUse) -> tuple[str, ...]:
     )
 
 
-def _unless(reason: str, *objections: str | bool) -> Verdict:
+def _remove_unless(reason: str, *objections: str | bool) -> Verdict:
+    """Remove for `reason`, or keep for the first objection that is not empty."""
     objection = next(filter(None, objections), None)
-    return _keep(str(objection)) if objection else Verdict(remove=True, reason=reason)
+    return keep(str(objection)) if objection else Verdict(remove=True, reason=reason)
 
 
-def _keep(reason: str) -> Verdict:
+def keep(reason: str) -> Verdict:
     return Verdict(remove=False, reason=reason)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ccs.claude import conversation
 from ccs.cleanup import decide, worktree_contents
@@ -17,7 +17,7 @@ from ccs.cleanup.decide import FolderUse, ScratchFacts, SessionFacts, Verdict
 from ccs.core.errors import CcsError, describe
 from ccs.sessions import candidates, ending, kill, launch
 from ccs.sessions.context import Context
-from ccs.sessions.model import TmuxSession
+from ccs.sessions.model import Session, TmuxSession
 from ccs.sessions.places import scratch, worktrees
 from ccs.sessions.places.repositories import Repositories
 from ccs.store import sessions as records
@@ -26,9 +26,12 @@ from ccs.system import git, process_trees
 from ccs.system.git import Checkout, Git
 from ccs.system.tmux import Pane
 
-FRESH_FOR = 1  # seconds
+Kind = Literal["session", "scratch", "worktree", "record", "branch"]
+Action = Literal["remove", "keep", "failed"]
+
+FRESH_FOR = 1  # seconds for which one `Usage` serves several removals
 GITS_AT_ONCE = 4
-CHANGED = Verdict(remove=False, reason="it changed just now")
+CHANGED = decide.keep("it changed just now")
 
 
 class Usage:
@@ -44,33 +47,34 @@ class Usage:
         self._leaving: Collection[int] = ()
 
     def renewed(self) -> "Usage":
-        """Looking again for each removal would be quadratic, so a fresh one that missed no launch stays."""
+        """A new look, unless this one is fresh and missed no launch: one for each removal is quadratic."""
         is_fresh = time.monotonic() - self._taken_at < FRESH_FOR
         is_whole = is_fresh and records.launch_mark(self.context.ledger) == self._launch_mark
         return self if is_whole else Usage(self.context)
 
     def suppose_ended(self, sessions: Collection[TmuxSession]) -> None:
-        """For a report: their processes would no longer be in any folder."""
+        """Count these sessions' processes as gone, for a report of what would be removed."""
         roots = [session.pane.pid for session in sessions if session.pane.pid and not session.pane.dead]
         self._leaving = {process.pid for process in process_trees.family(roots)} if roots else ()
 
-    def path_of(self, session: TmuxSession) -> str:
-        return self.snapshot.sessions[session.slug].path
-
-    def facts_of(self, session: TmuxSession) -> SessionFacts:
-        entry = session.entry
-        is_idle = entry and entry.idle
-        return SessionFacts(
-            state=self.snapshot.sessions[session.slug].state.name if session.alive else "stopped",
-            is_hub=session.slug == self.settings.hub_slug,
-            closed_in_app=conversation.of_running(self.settings.projects_dir, entry).closed
-            if entry and is_idle
-            else "",
-            is_own=session is self._own,
-            attached=session.pane.attached,
-            runs_something_else=any(_runs_something_else(session, pane) for pane in session.panes),
-            relay=self._relays.get(self.path_of(session), ""),
+    def judge(self, in_tmux: TmuxSession) -> Verdict | None:
+        session = self.snapshot.sessions[in_tmux.slug]
+        facts = SessionFacts(
+            state=session.state.name,
+            owner=session.owner,
+            closed_in_app=self._closed_in_app(session),
+            is_own=in_tmux is self._own,
+            attached=session.attached,
+            runs_something_else=any(_runs_something_else(in_tmux, pane) for pane in in_tmux.panes),
+            relay=self._relays.get(session.path, ""),
         )
+        return decide.session(facts)
+
+    def _closed_in_app(self, session: Session) -> str:
+        # The state is not enough here: a failed or limited session may still run a background command.
+        if not (session.entry and session.entry.idle):
+            return ""
+        return conversation.of_running(self.settings.projects_dir, session.entry).closed
 
     def use_of(self, folder: str) -> FolderUse:
         return FolderUse(
@@ -83,9 +87,9 @@ class Usage:
     def _processes(self) -> dict[str, str]:
         occupied = process_trees.occupied_folders(self._leaving)
         # A session goes by its slug, and counts even where its process cannot be looked into.
-        for session in self.snapshot.in_tmux.values():
-            if session.alive and session.pane.pid not in self._leaving:
-                occupied[self.path_of(session)] = session.slug
+        for slug, in_tmux in self.snapshot.in_tmux.items():
+            if in_tmux.alive and in_tmux.pane.pid not in self._leaving:
+                occupied[self.snapshot.sessions[slug].path] = slug
         return _with_parents(occupied)
 
     @cached_property
@@ -102,7 +106,7 @@ def _runs_something_else(session: TmuxSession, pane: Pane) -> bool:
 
 
 def _with_parents(users: Mapping[str, str]) -> dict[str, str]:
-    """Whoever needs a folder needs those around it too."""
+    """Add each folder's parents, since whoever needs a folder needs those too."""
     found = dict(users)
     for folder, user in users.items():
         while (folder := os.path.dirname(folder)) not in found:
@@ -111,14 +115,16 @@ def _with_parents(users: Mapping[str, str]) -> dict[str, str]:
 
 
 class Item(NamedTuple):
-    kind: str  # session, scratch, worktree, record or branch
+    kind: Kind
     name: str
     path: str
-    action: str  # remove, keep or failed
+    action: Action
     reason: str
 
 
 class Collector:
+    """Judges everything that is left over, and with `apply` removes what may go."""
+
     def __init__(self, context: Context, *, apply: bool) -> None:
         self.context, self.settings, self.apply = context, context.settings, apply
         self.usage = Usage(context)
@@ -127,18 +133,15 @@ class Collector:
 
     def run(self) -> list[Item]:
         self._sessions()
-        for path in scratch.folders(self.settings):
-            verdict = self._judge_scratch(path)
-            self._carry_out(
-                "scratch", os.path.basename(path), path, verdict, partial(self._remove_scratch, path)
-            )
+        self._scratch_folders()
         self._worktrees()
         return self.items
 
     def _carry_out(
-        self, kind: str, name: str, path: str, verdict: Verdict, remove: Callable[[], Verdict]
+        self, kind: Kind, name: str, path: str, verdict: Verdict, remove: Callable[[], Verdict]
     ) -> bool:
-        """Returns whether it has gone, or in a report would go."""
+        """Act on a verdict and list the outcome. Returns whether the thing has gone, or would go."""
+        action: Action
         try:
             verdict = remove() if verdict.remove and self.apply else verdict
             action, reason = "remove" if verdict.remove else "keep", verdict.reason
@@ -149,10 +152,12 @@ class Collector:
 
     def _sessions(self) -> None:
         first, going = self.usage, []
-        for slug, session in first.snapshot.in_tmux.items():
-            verdict, remove = decide.session(first.facts_of(session)), partial(self._remove_session, slug)
-            if verdict and self._carry_out("session", slug, first.path_of(session), verdict, remove):
-                going.append(session)
+        for slug, in_tmux in first.snapshot.in_tmux.items():
+            verdict, path = first.judge(in_tmux), first.snapshot.sessions[slug].path
+            if verdict and self._carry_out(
+                "session", slug, path, verdict, partial(self._remove_session, slug)
+            ):
+                going.append(in_tmux)
         if going and self.apply:
             self.usage = Usage(self.context)
         else:
@@ -167,21 +172,28 @@ class Collector:
             # Whatever still lives can be at work a moment later, with no launch to show for it.
             is_dead = before and all(pane.dead for pane in before.panes)
             self.usage = usage = self.usage.renewed() if is_dead else Usage(self.context)
-            session = usage.snapshot.in_tmux.get(slug)
-            verdict = (session and decide.session(usage.facts_of(session))) or CHANGED
-            if session and verdict.remove and session.alive:
-                kill.close(self.context, usage.snapshot, session, "app")
-            elif session and verdict.remove:
-                if slug not in usage.snapshot.records:  # its pane is all that makes it restorable
-                    records.save(
-                        self.context.ledger,
-                        candidates.of_stopped_pane(self.settings, usage.snapshot, session),
-                    )
-                if kept := ending.vacate(self.context.tmux, session):
-                    kill.record_kept(self.context.ledger, slug, kept)
+            in_tmux = usage.snapshot.in_tmux.get(slug)
+            verdict = (in_tmux and usage.judge(in_tmux)) or CHANGED
+            if in_tmux and verdict.remove:
+                self._end_session(in_tmux)
             return verdict
         finally:
             lock.discard()
+
+    def _end_session(self, in_tmux: TmuxSession) -> None:
+        snapshot, ledger = self.usage.snapshot, self.context.ledger
+        if in_tmux.alive:
+            kill.close(self.context, snapshot, in_tmux, "app")
+            return
+        if in_tmux.slug not in snapshot.records:  # its pane is all that makes it restorable
+            records.save(ledger, candidates.of_stopped_pane(self.settings, snapshot, in_tmux))
+        if kept := ending.vacate(self.context.tmux, in_tmux):
+            kill.record_kept(ledger, in_tmux.slug, kept)
+
+    def _scratch_folders(self) -> None:
+        for path in scratch.folders(self.settings):
+            remove = partial(self._remove_scratch, path)
+            self._carry_out("scratch", os.path.basename(path), path, self._judge_scratch(path), remove)
 
     def _judge_scratch(self, path: str) -> Verdict:
         use = self.usage.use_of(path)
@@ -201,13 +213,11 @@ class Collector:
         found = self._find_worktrees()
         uses = [self.usage.use_of(checkout.path) for checkout in found]
         with ThreadPoolExecutor(GITS_AT_ONCE) as pool:
-            everyones = [*pool.map(partial(worktree_contents.observe, self.settings), found, uses)]
-        for checkout, facts in zip(found, everyones, strict=True):
+            observed = [*pool.map(partial(worktree_contents.observe, self.settings), found, uses)]
+        for checkout, facts in zip(found, observed, strict=True):
             name = f"{os.path.basename(checkout.repo)}@{facts.branch or os.path.basename(checkout.path)}"
-            kind, remove = (
-                "record" if facts.vanished else "worktree",
-                partial(self._remove_worktree, checkout),
-            )
+            kind: Kind = "record" if facts.vanished else "worktree"
+            remove = partial(self._remove_worktree, checkout)
             if self._carry_out(kind, name, checkout.path, decide.worktree(facts), remove):
                 self._branch(name, Git(self.settings, checkout.repo), facts.branch)
 
@@ -254,4 +264,4 @@ def _judge_branch(git: Git, branch: str) -> Verdict:
             made_by_ccs=is_ours, reached_by=worktree_contents.reached_by(git, branch) if is_ours else ""
         )
     except CcsError as error:
-        return Verdict(remove=False, reason=error.message)
+        return decide.keep(error.message)

@@ -39,7 +39,7 @@ def observe(settings: Settings, checkout: Checkout, use: FolderUse) -> WorktreeF
 
 
 def remove(settings: Settings, checkout: Checkout) -> None:
-    """Without --force, so that git has the last word on files that appeared just now."""
+    """Remove a worktree without --force, so that git has the last word on files that just appeared."""
     if os.path.lexists(checkout.path):
         git = Git(settings, checkout.path)
         tracked = _tracked_folders(git)
@@ -88,7 +88,7 @@ def _observe(settings: Settings, checkout: Checkout, use: FolderUse) -> Worktree
     )
     if facts.changed or facts.untracked or facts.ignored:
         return facts
-    if not (merged_into := merge_target(repository, branch)):
+    if not (merged_into := _merge_target(repository, branch)):
         return facts
     return facts._replace(
         merged_into=merged_into,
@@ -98,7 +98,7 @@ def _observe(settings: Settings, checkout: Checkout, use: FolderUse) -> Worktree
 
 
 def _stray_commit(record: Git) -> str:
-    """One that was left behind on a detached HEAD, or is under refs/worktree. Both go with the record."""
+    """A commit that would go with git's record: one left on a detached HEAD, or under refs/worktree."""
     left = LEFT_DETACHED.findall(record.run("log", "--walk-reflogs", "--format=%gs", "--"))
     own = ("--ignore-missing", *{*left}, "--glob=refs/worktree/*")
     lasting = ("--branches", "--tags", "--remotes")
@@ -106,7 +106,7 @@ def _stray_commit(record: Git) -> str:
 
 
 def _inner_repository(top: str) -> str:
-    """git does not mention one in a tracked folder, and one in a cache is not regenerable."""
+    """A repository inside the worktree, even in a cache. git does not mention one in a tracked folder."""
     for folder, folders, names in os.walk(top):
         if folder != top and ".git" in (*folders, *names):
             return os.path.relpath(folder, top)
@@ -173,24 +173,24 @@ def _is_cache(folder: str) -> bool:
         return file.read(len(CACHE_SIGNATURE)) == CACHE_SIGNATURE
 
 
-def merge_target(git: Git, branch: str) -> str:
+def _merge_target(git: Git, branch: str) -> str:
     """The name of the main branch that has this one's work; empty if none has. `git` is the repository's."""
     tip = HEADS + branch
     if not (bases := [base for base in _main_branches(git) if base != tip]):
         return ""
     reaching = set(git.refs("--contains", tip, *bases))
     found = next((base for base in bases if base in reaching), None)
-    return short(found or next((base for base in bases if _was_copied(git, tip, base)), ""))
+    return _short(found or next((base for base in bases if _was_copied(git, tip, base)), ""))
 
 
 def reached_by(git: Git, branch: str) -> str:
     """Another branch or tag from which this branch's tip can be reached."""
     lasting = ("refs/heads/", "refs/remotes/", "refs/tags/")  # a stash, say, is soon dropped
     others = [ref for ref in git.refs("--contains", HEADS + branch, *lasting) if ref != HEADS + branch]
-    return short(min(others, key=lambda ref: ref.rpartition("/")[2] not in USUAL_BRANCHES, default=""))
+    return _short(min(others, key=lambda ref: ref.rpartition("/")[2] not in USUAL_BRANCHES, default=""))
 
 
-def short(ref: str) -> str:
+def _short(ref: str) -> str:
     return ref.split("/", 2)[-1]
 
 
@@ -206,6 +206,7 @@ def _main_branches(git: Git) -> list[str]:
 
 
 def _was_copied(git: Git, tip: str, base: str) -> bool:
+    """Whether the changes of `tip` reached `base` by a rebase or a squash."""
     fork = git.attempt("merge-base", base, tip).out.strip()
     changed = fork and _differing(git, fork, tip)
     if not changed:

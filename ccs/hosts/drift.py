@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypedDict, TypeGuard
 
 from ccs.claude import program
 from ccs.core import files
@@ -18,24 +18,29 @@ from ccs.hosts.remote import HostError
 from ccs.hosts.request import HERE
 from ccs.versions import running
 
-SETUP_COMMAND = "host-setup"  # every release asks every other by this name, for this shape
-UNREADABLE = "unreadable"
+Digests = dict[str, str]  # of each part of a file or folder, by the part's name
+# What shapes a session on one machine. Of a ccs that is too old to say, only its version is known.
+Setup = TypedDict(
+    "Setup",
+    {"ccs": str, "claude": str, "CLAUDE.md": Digests, "settings": Digests, "skills": Digests},
+    total=False,
+)
 
-_NOT_PART_OF_A_SKILL = {".git", ".DS_Store", "__pycache__", "node_modules", ".venv"}
-_LARGEST_READ = 4 * 1024 * 1024  # a larger file is compared by its size
-Setup = dict[str, Any]
-VERSIONS = ("ccs", "claude")
-FILES = {
+SETUP_COMMAND = "host-setup"  # every release asks every other by this name, for a `Setup`
+UNREADABLE = "unreadable"  # in place of a digest
+VERSIONS: tuple[Literal["ccs", "claude"], ...] = ("ccs", "claude")
+FILES: dict[Literal["CLAUDE.md", "settings", "skills"], str] = {
     "CLAUDE.md": "~/.claude/CLAUDE.md",
     "settings": "~/.claude/settings.json",
     "skills": "~/.claude/skills",
 }
+_NOT_PART_OF_A_SKILL = {".git", ".DS_Store", "__pycache__", "node_modules", ".venv"}
+_LARGEST_READ = 4 * 1024 * 1024  # a larger file is compared by its size
 _DOCTOR_TAKES = 50  # seconds; its slowest check waits 30 for the source of updates
 _NAMES_SHOWN = 8
 
 
-def local_setup(settings: Settings) -> dict[str, Any]:
-    """`CLAUDE.md`, `settings` and `skills` each map the names of their parts to digests."""
+def local_setup(settings: Settings) -> Setup:
     folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
     try:
         claude = program.version(settings)
@@ -44,17 +49,18 @@ def local_setup(settings: Settings) -> dict[str, Any]:
     return {"ccs": running.version(), "claude": claude, **digests(folder)}
 
 
-def digests(folder: Path) -> dict[str, dict[str, str]]:
+def digests(folder: Path) -> Setup:
+    """The part of a setup that is in Claude's folder."""
     memory = folder / "CLAUDE.md"
     return {
-        "CLAUDE.md": {"CLAUDE.md": _of_file(memory)} if os.path.exists(memory) else {},
-        "settings": _of_settings(folder / "settings.json"),
-        "skills": _of_skills(folder / "skills"),
+        "CLAUDE.md": {"CLAUDE.md": _file_digest(memory)} if os.path.exists(memory) else {},
+        "settings": _settings_digests(folder / "settings.json"),
+        "skills": _skill_digests(folder / "skills"),
     }
 
 
-def _of_settings(path: Path) -> dict[str, str]:
-    """Key by key, so that layout and order make no difference."""
+def _settings_digests(path: Path) -> Digests:
+    """A digest for each top-level key, so that layout and order make no difference."""
     try:
         values = json.loads((files.read(str(path), files.MAX_SETTINGS) or b"").strip() or b"{}")
         return {key: _digest(json.dumps(value, sort_keys=True).encode()) for key, value in values.items()}
@@ -62,26 +68,28 @@ def _of_settings(path: Path) -> dict[str, str]:
         return {path.name: UNREADABLE}
 
 
-def _of_skills(folder: Path) -> dict[str, str]:
+def _skill_digests(folder: Path) -> Digests:
     try:
         names = sorted(files.names_in(str(folder)))
     except OSError:
         return {folder.name: UNREADABLE}
-    return {name: _of_skill(folder / name) for name in names if os.path.isfile(folder / name / "SKILL.md")}
+    return {
+        name: _folder_digest(folder / name) for name in names if os.path.isfile(folder / name / "SKILL.md")
+    }
 
 
-def _of_skill(skill: Path) -> str:
+def _folder_digest(skill: Path) -> str:
     parts, seen = {}, set()
     for parent, folders, names in os.walk(skill, followlinks=True):  # dotfile managers make links
         is_new = (real := os.path.realpath(parent)) not in seen
         seen.add(real)
         folders[:] = sorted({*folders} - _NOT_PART_OF_A_SKILL) if is_new else []
         for path in (Path(parent, name) for name in {*names} - _NOT_PART_OF_A_SKILL if is_new):
-            parts[str(path.relative_to(skill))] = _of_file(path)
+            parts[str(path.relative_to(skill))] = _file_digest(path)
     return _digest(json.dumps(parts, sort_keys=True).encode())
 
 
-def _of_file(path: Path) -> str:
+def _file_digest(path: Path) -> str:
     try:
         if not path.is_file():  # reading a pipe would never end
             return UNREADABLE
@@ -105,7 +113,7 @@ class Report(NamedTuple):
 
 
 def examine(settings: Settings, here: Callable[[], list[Check]], flags: Sequence[str] = ()) -> list[Report]:
-    """`flags` make `doctor` elsewhere give what `here` does."""
+    """A report for each machine, this one first. `flags` make `doctor` there run the checks of `here`."""
     answers = remote.everywhere(
         remote.others(settings),
         lambda: Report(host=HERE, checks=here(), setup=local_setup(settings)),
@@ -119,7 +127,7 @@ def examine(settings: Settings, here: Callable[[], list[Check]], flags: Sequence
 
 def compare(host: str, ours: Setup, theirs: Setup) -> dict[str, Check]:
     """A finding for each thing that both sides could state."""
-    findings = {}
+    findings: dict[str, Check] = {}
     for name in (name for name in VERSIONS if name in theirs):
         mine, other = ours[name] or "none", theirs[name] or "none"
         update = (
@@ -130,17 +138,17 @@ def compare(host: str, ours: Setup, theirs: Setup) -> dict[str, Check]:
             if mine == other
             else warn(f"drift {name}", f"{other} on {host}, {mine} here", f"run {update}")
         )
-    for name in (name for name in FILES if name in theirs):
-        difference = _difference(host, ours[name], theirs[name], named=name != "CLAUDE.md")
-        findings[name] = (
-            warn(f"drift {name}", difference, f"unless that is meant, bring {FILES[name]} into line")
+    for file in (file for file in FILES if file in theirs):
+        difference = _difference(host, ours[file], theirs[file], named=file != "CLAUDE.md")
+        findings[file] = (
+            warn(f"drift {file}", difference, f"unless that is meant, bring {FILES[file]} into line")
             if difference
-            else ok(f"drift {name}", "the same on both" if ours[name] else "none on either")
+            else ok(f"drift {file}", "the same on both" if ours[file] else "none on either")
         )
     return findings
 
 
-def _difference(host: str, ours: dict[str, str], theirs: dict[str, str], *, named: bool) -> str:
+def _difference(host: str, ours: Digests, theirs: Digests, *, named: bool) -> str:
     unreadable = {name for side in (ours, theirs) for name in side if side[name] == UNREADABLE}
     groups = {
         "different": {name for name in ours.keys() & theirs if ours[name] != theirs[name]} - unreadable,
@@ -169,12 +177,7 @@ def _failed(error: HostError) -> Report:
 def _ask(settings: Settings, host: str, flags: Sequence[str]) -> Report:
     limit = settings.host_timeout + _DOCTOR_TAKES
     answer, _ = remote.ask(settings, host, "doctor", *flags, "--json", limit=limit)
-    try:
-        checks = [_as_check(host, found) for found in answer["checks"]]
-    except (KeyError, TypeError):
-        raise remote.not_understood(host) from None
-    if not checks or any(check.status not in ("ok", "warn", "fail") for check in checks):
-        raise remote.not_understood(host)
+    checks = _checks_in(host, answer)
     try:
         described, _ = remote.ask(settings, host, SETUP_COMMAND, limit=limit)
     except HostError as error:
@@ -187,11 +190,28 @@ def _ask(settings: Settings, host: str, flags: Sequence[str]) -> Report:
     return Report(host=host, checks=checks, setup=described)
 
 
-def _as_check(host: str, found: dict[str, Any]) -> Check:
-    name, detail, fix = str(found["name"]), str(found["detail"]), found["fix"]
-    return Check(name=name, status=found["status"], detail=detail, fix=f"on {host}: {fix}" if fix else "")
+def _checks_in(host: str, answer: Any) -> list[Check]:
+    """The checks in what `doctor --json` printed there."""
+    try:
+        checks = [
+            Check(
+                name=str(found["name"]),
+                status=found["status"],
+                detail=str(found["detail"]),
+                fix=f"on {host}: {found['fix']}" if found["fix"] else "",
+            )
+            for found in answer["checks"]
+        ]
+    except (KeyError, TypeError):
+        raise remote.not_understood(host) from None
+    if not checks or any(check.status not in ("ok", "warn", "fail") for check in checks):
+        raise remote.not_understood(host)
+    return checks
 
 
-def _is_setup(value: object) -> bool:
-    kinds = dict.fromkeys(VERSIONS, str) | dict.fromkeys(FILES, dict)
-    return isinstance(value, dict) and all(isinstance(value.get(name), kind) for name, kind in kinds.items())
+def _is_setup(value: object) -> TypeGuard[Setup]:
+    return (
+        isinstance(value, dict)
+        and all(isinstance(value.get(name), str) for name in VERSIONS)
+        and all(isinstance(value.get(name), dict) for name in FILES)
+    )

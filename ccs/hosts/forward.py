@@ -12,8 +12,8 @@ from ccs.core import files, logs
 from ccs.core.errors import CcsError, UsageError
 from ccs.core.settings import Settings
 from ccs.core.text import printable
-from ccs.hosts import remote, request
-from ccs.hosts.request import Request, parse_request, script_for
+from ccs.hosts import remote
+from ccs.hosts.request import Request, Script, parse_request, script_for
 from ccs.sessions import callers
 from ccs.sessions.callers import Caller, Role
 from ccs.sessions.context import Context
@@ -25,7 +25,6 @@ MAX_FILE_BYTES = 4 * 1024 * 1024  # well above what any command takes, so that i
 # What workers and commanders run without a prompt. Claude's allow rules cover any flag that follows.
 _WORKERS_COMMANDS = ("ask", "relay next", "relay done")
 _COMMANDERS_COMMANDS = ("inbox", "reply", "relay status", "relay stop")
-_UNKNOWN_TO_IT = (b"No such command", b"No such option")
 _ADVICE = re.compile(rb"(`|(?<!Usage): )ccs [a-z]")
 # What draws tables, progress bars and a typed answer: colour, a line up or erased, the cursor hidden.
 _DRAWING = re.compile(r"(\x1b\[(?:[0-9;]{0,40}m|[0-9]?[AK]|\?25[hl])|[\r\x08])")
@@ -37,7 +36,7 @@ _RESET_TERMINAL = (
 
 
 def run(context: Context, host: str, arguments: list[str]) -> int:
-    """Return the command's exit code."""
+    """Run the command there, with its files and output here, and return its exit code."""
     ssh.checked_name(host)
     home = os.path.expanduser("~")
     request = parse_request(arguments, home)
@@ -76,7 +75,7 @@ def run(context: Context, host: str, arguments: list[str]) -> int:
         err.write(_with_our_paths(bytes(held_err), request, plan, as_json=False))
         out.write(_with_our_paths(printed, request, plan, as_json=printed.startswith((b"{", b"["))))
     said = (out if terminal else err).last
-    if code == 2 and any(words in said for words in _UNKNOWN_TO_IT):
+    if code == 2 and any(words.encode() in said for words in remote.UNKNOWN_TO_IT):
         logs.show_warning(f"that is the ccs on {host}; if it is older, run `ccs --host {host} update`")
     elif os.isatty(2) and not request.full_screen and _ADVICE.search(said):
         logs.show_warning(f"that was on {host}; add `--host {host}` to a command that it suggests")
@@ -84,6 +83,7 @@ def run(context: Context, host: str, arguments: list[str]) -> int:
 
 
 def _refuse_unprompted(caller: Caller, request: Request) -> None:
+    """Keep a session from reaching another machine through a command that it may run without a prompt."""
     if caller.role in (Role.PERSON, Role.HUB):  # the hub has been asked
         return
     words = [word for word in request.words if not word.startswith("-")]
@@ -159,7 +159,8 @@ def _require_writable(path: str) -> None:
         raise UsageError(f"cannot write {path}: --out takes a regular file here, in a folder that exists")
 
 
-def _with_our_paths(text: bytes, request: Request, plan: request.Script, *, as_json: bool) -> bytes:
+def _with_our_paths(text: bytes, request: Request, plan: Script, *, as_json: bool) -> bytes:
+    """The text, with each temporary file there named by its path here."""
     for place, stand_in in plan.stand_ins.items():
         path = os.path.abspath(request.words[place])
         shown = json.dumps(path)[1:-1] if as_json else path

@@ -2,13 +2,9 @@
 
 import atexit
 import json
-import os
-import select
-import signal
-import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -20,22 +16,24 @@ from ccs.hosts.request import HERE, Request, Script
 from ccs.system import ssh
 
 Sink = Callable[[bytes], object]
-
-_KEPT = 16 * 1024  # bytes of what is said before ccs starts
 T = TypeVar("T")
+
+# How typer reports what a ccs lacks. No error code tells that from other misuse.
+UNKNOWN_TO_IT = ("No such command", "No such option")
 MAX_HOSTS = 100
 MAX_ANSWER_BYTES = 16 * 1024 * 1024
+_MAX_LOGIN_OUTPUT = 16 * 1024  # bytes kept of what is printed before ccs starts
 
 
 class HostError(CcsError):
-    """A machine gave no answer to go by."""
+    """A machine gave no usable answer."""
 
     def __init__(self, host: str, code: str, reason: str, remedy: str) -> None:
         self.host, self.reason = host, one_line(reason)
         super().__init__(f"{host}: {self.reason}", remedy, code=code)
 
 
-def unreachable(host: str, reason: str) -> HostError:
+def _unreachable(host: str, reason: str) -> HostError:
     return HostError(host, "unreachable", reason, f"check that `ssh {host} true` works and asks nothing")
 
 
@@ -55,20 +53,20 @@ def run(
     try:
         connection = ssh.Connection(settings, host, timeout)
     except TimedOut:
-        raise unreachable(host, f"no answer within {timeout:g} s") from None
+        raise _unreachable(host, f"no answer within {timeout:g} s") from None
     except CcsError as error:
-        raise unreachable(host, error.message) from error
+        raise _unreachable(host, error.message) from error
     process = connection.start(script.command, terminal=terminal, own_input=own_input)
     started, greeting, complaints = False, b"", b""
     atexit.register(process.terminate)  # a thread that is still asking as we exit never gets to its `finally`
     try:
-        for from_out, chunk in _exchange(process, script.input):
+        for from_out, chunk in ssh.exchange(process, script.input):
             if started:
                 if chunk:
                     (out if from_out else err)(chunk)
             elif not from_out:
-                complaints = (complaints + chunk)[-_KEPT:]
-            elif script.started in (greeting := greeting[-_KEPT:] + chunk):
+                complaints = (complaints + chunk)[-_MAX_LOGIN_OUTPUT:]
+            elif script.started in (greeting := greeting[-_MAX_LOGIN_OUTPUT:] + chunk):
                 started = True
                 if process.stdin:
                     with suppress(BrokenPipeError):
@@ -81,12 +79,12 @@ def run(
                 raise TimedOut(f"no answer within {allowed:g} s")
     except TimedOut as error:
         if started:
-            raise HostError(host, "timeout", f"its ccs gave {error}", _ask_doctor(host)) from None
+            raise HostError(host, "timeout", f"its ccs gave {error}", _doctor_remedy(host)) from None
         connection.retire()
-        raise unreachable(host, error.message) from None
+        raise _unreachable(host, error.message) from None
     finally:
         atexit.unregister(process.terminate)
-        _end(process, with_helpers=not started and not terminal)
+        ssh.end(process, with_helpers=not started and not terminal)
 
     if not started:
         raise _why_not_started(host, script, process.returncode, greeting, complaints)
@@ -96,63 +94,19 @@ def run(
     return process.returncode
 
 
-def _ask_doctor(host: str) -> str:
-    return f"try `ccs --host {host} doctor`"
-
-
 def _why_not_started(host: str, script: Script, code: int, greeting: bytes, complaints: bytes) -> HostError:
     if script.no_ccs in greeting:
         reason = "ccs is not installed there"
         return HostError(host, "no-ccs", reason, "install it with pipx, or link it as ~/.local/bin/ccs")
     said = (complaints.strip() or greeting).decode(errors="replace")
     if code == ssh.FAILED:
-        return unreachable(host, ssh.reason(said))
+        return _unreachable(host, ssh.reason(said))
     last_words = f": {ssh.reason(said)}" if said.strip() else ""
-    return unreachable(host, f"the login ended with status {code} before ccs could start{last_words}")
-
-
-def _exchange(process: "subprocess.Popen[bytes]", input: bytes) -> Iterator[tuple[bool, bytes]]:
-    """Each chunk, and whether it is from stdout, until ssh ends; an empty one now and then.
-
-    Its input stays open, since the other side takes the end of it for our going away.
-    """
-    assert process.stdout and process.stderr
-    reading, unsent = [process.stdout, process.stderr], memoryview(input)
-    feed = [process.stdin.fileno()] if process.stdin else []
-    for descriptor in feed:
-        os.set_blocking(descriptor, False)
-    while True:
-        # Not the end of the pipes: a proxy or the shared connection may hold them for longer.
-        ended = process.poll() is not None
-        wait = 0 if ended else 0.25 if reading else 0.002
-        readable, writable, _ = select.select(reading, feed if unsent else [], [], wait)
-        if ended and not readable:
-            return
-        try:
-            unsent = unsent[os.write(feed[0], unsent) :] if writable else unsent
-        except BrokenPipeError:
-            unsent = unsent[:0]
-        for stream in readable:
-            if chunk := stream.read(65536):
-                yield stream is process.stdout, chunk
-            else:
-                reading.remove(stream)
-        if not readable:
-            yield False, b""
-
-
-def _end(process: "subprocess.Popen[bytes]", *, with_helpers: bool) -> None:
-    """Once connected, a proxy in ssh's group carries the shared connection and has to stay."""
-    with process:
-        if process.poll() is None:
-            (os.killpg if with_helpers else os.kill)(process.pid, signal.SIGTERM)
-            try:
-                process.wait(2)
-            except subprocess.TimeoutExpired:
-                process.kill()
+    return _unreachable(host, f"the login ended with status {code} before ccs could start{last_words}")
 
 
 def others(settings: Settings) -> list[str]:
+    """The machines in CCS_HOSTS, each once and without this one."""
     names = [name for name in dict.fromkeys(settings.hosts) if name != HERE]
     if not names:
         raise UsageError("CCS_HOSTS names no other machine", "list them with `ccs config set HOSTS box,mini`")
@@ -161,7 +115,7 @@ def others(settings: Settings) -> list[str]:
     try:
         return [ssh.checked_name(name) for name in names]
     except UsageError as error:
-        raise UsageError(f"CCS_HOSTS: {error.message}") from None
+        raise UsageError(f"CCS_HOSTS: {error.cause}", error.remedy) from None
 
 
 def everywhere(
@@ -184,11 +138,14 @@ def everywhere(
 
 
 def attempt(host: str, look: Callable[[], T]) -> T | HostError:
+    """What `look` returns, or its failure as a value."""
     try:
         return look()
     except HostError as error:
         return error
-    except (CcsError, OSError) as error:
+    except CcsError as error:
+        return _failure(host, error.cause, error.remedy)
+    except OSError as error:
         return _failure(host, describe(error))
 
 
@@ -214,24 +171,28 @@ def ask(settings: Settings, host: str, *words: str, limit: float) -> tuple[Any, 
         if code == 0:
             raise not_understood(host) from None
         raise _failure(host, said[-1].removeprefix("ccs: ") if said else f"exit status {code}") from None
-    if isinstance(answer, dict) and isinstance(answer.get("error"), dict):
-        raise _failure(host, str(answer["error"].get("message")))
+    if isinstance(answer, dict) and isinstance(error := answer.get("error"), dict):
+        # An older ccs gives only `message`.
+        raise _failure(host, str(error.get("cause") or error.get("message")), str(error.get("remedy") or ""))
     warnings = [line for line in said if line.startswith("ccs: ") or "warning" in line.lower()]
     return answer, [line.removeprefix("ccs: ").strip("@ ")[:500] for line in warnings[:10]]
 
 
 def not_understood(host: str) -> HostError:
-    return HostError(host, "bad-answer", "its answer is not one that this ccs understands", _update(host))
+    return HostError(
+        host, "bad-answer", "its answer is not one that this ccs understands", _update_remedy(host)
+    )
 
 
-def _failure(host: str, message: str) -> HostError:
-    if message.startswith(("No such command", "No such option")):
-        return HostError(
-            host, "too-old", f"its ccs is too old: {message.partition(' See ')[0]}", _update(host)
-        )
-    cause, _, remedy = message[:1000].partition("; ")  # the form of ccs's errors
-    return HostError(host, "fail", cause, remedy or f"try `ccs --host {host} doctor`")
+def _failure(host: str, cause: str, remedy: str = "") -> HostError:
+    if cause.startswith(UNKNOWN_TO_IT):
+        return HostError(host, "too-old", f"its ccs is too old: {cause[:1000]}", _update_remedy(host))
+    return HostError(host, "fail", cause[:1000], remedy[:1000] or _doctor_remedy(host))
 
 
-def _update(host: str) -> str:
+def _doctor_remedy(host: str) -> str:
+    return f"try `ccs --host {host} doctor`"
+
+
+def _update_remedy(host: str) -> str:
     return f"bring both up to date: `ccs update` and `ccs --host {host} update`"

@@ -63,6 +63,7 @@ def split_host(arguments: list[str]) -> tuple[str | None, list[str]]:
 
 
 def parse_request(arguments: list[str], home: str) -> Request:
+    """Find the few words that name something on this machine. The ccs there parses the rest."""
     words = _separated(arguments, (*FILES_READ, FILE_WRITTEN))
     own = dict(_own_words(words))
     if any(word.partition("=")[0] == FILE_ATTACHED for word in own.values()):
@@ -100,7 +101,7 @@ def _own_words(words: list[str]) -> Iterator[tuple[int, str]]:
 
 
 def _separated(arguments: list[str], options: tuple[str, ...]) -> list[str]:
-    """With `--option=value` as two words, for these options."""
+    """The arguments, with `--option=value` as two words for these options."""
     words = [*arguments]
     for place, word in reversed([*_own_words(arguments)]):
         option, equals, value = word.partition("=")
@@ -110,6 +111,8 @@ def _separated(arguments: list[str], options: tuple[str, ...]) -> list[str]:
 
 
 class Script(NamedTuple):
+    """What to send through ssh, and the marks to look for in what comes back."""
+
     command: str  # for the login shell
     input: bytes  # to send first
     go_ahead: bytes  # to send once it has said `started`

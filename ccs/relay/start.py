@@ -169,7 +169,7 @@ def _worker_warnings(context: Context, relay: Relay, round: Round) -> list[str]:
 
 def _service_warning(settings: Settings) -> str:
     try:
-        problem = status.ticking(settings)
+        problem = status.why_not_ticking(settings)
     except CcsError as error:
         problem = error.message
     return (

@@ -45,7 +45,7 @@ class Service(NamedTuple):
 
 
 def planned(settings: Settings) -> Service:
-    """What the settings and this shell ask for."""
+    """The service that the settings and this shell ask for."""
     service = Service(
         label=settings.hub_agent_label,
         autostart=settings.hub_autostart,
@@ -56,7 +56,7 @@ def planned(settings: Settings) -> Service:
         held=service_link.held_path(settings),
     )
     for text in (service.launcher, *service.environment.values()):
-        if not _is_writable(text):
+        if not _fits_in_unit(text):
             raise UsageError(
                 f"a service cannot name {text!r}, which holds a control character or is not UTF-8",
                 "choose another folder",
@@ -75,7 +75,7 @@ def tick_failed(tick: service_link.Tick) -> bool:
 
 
 def try_launcher(service: Service) -> None:
-    """A manager gives no reason when its program will not start."""
+    """Raise if the launcher does not run. A manager would give no reason for that."""
     result = programs.run(service.launcher, "version", env=whole_environment(service))
     result.checked(f"{service.launcher} does not run")
 
@@ -104,20 +104,20 @@ def unseen_settings(settings: Settings, service: Service) -> list[str]:
     ]
 
 
-def program_folders(settings: Settings) -> list[str]:
+def _program_folders(settings: Settings) -> list[str]:
     names = (settings.claude_bin, settings.tmux_bin, settings.git_bin, settings.ghq_bin, "node", "ccs")
     return [os.path.dirname(path) for path in map(programs.find, names) if path]
 
 
-def joined_path(folders: list[str]) -> str:
-    usable = (folder for folder in folders if os.path.isabs(folder) and _is_writable(folder))
+def _joined_path(folders: list[str]) -> str:
+    usable = (folder for folder in folders if os.path.isabs(folder) and _fits_in_unit(folder))
     return ":".join(dict.fromkeys([*usable, *SYSTEM_FOLDERS]))
 
 
 def _environment(settings: Settings) -> dict[str, str]:
     shell = program.without_session()
     variables = {
-        "PATH": joined_path([*shell.get("PATH", "").split(":"), *program_folders(settings)]),
+        "PATH": _joined_path([*shell.get("PATH", "").split(":"), *_program_folders(settings)]),
         "USER": shell.get("USER") or getpass.getuser(),  # on macOS, claude finds its login by it
         # Always named: the manager may have XDG variables that this shell has not.
         "CCS_CONFIG_FILE": settings.config_file,
@@ -133,7 +133,7 @@ def _environment(settings: Settings) -> dict[str, str]:
     return variables
 
 
-def _is_writable(text: str) -> bool:
+def _fits_in_unit(text: str) -> bool:
     return not any(ord(c) < 0x20 or c == "\x7f" or 0xD800 <= ord(c) < 0xE000 for c in text)
 
 
@@ -141,7 +141,7 @@ def crontab_line(settings: Settings, service: Service) -> str:
     variables = whole_environment(service)
     command = _command(service, variables)
     if len(command.encode()) > LONGEST_COMMAND:  # as under WSL, whose PATH holds all of Windows's
-        command = _command(service, variables | {"PATH": joined_path(program_folders(settings))})
+        command = _command(service, variables | {"PATH": _joined_path(_program_folders(settings))})
     return f"{_schedule(service)} {command}"
 
 
@@ -167,7 +167,7 @@ def _command(service: Service, variables: dict[str, str]) -> str:
 
 
 def _word(text: str) -> str:
-    """The same word to sh and through cron, which ends a command at `%` and halves two backslashes."""
+    """Quote a word for both sh and cron, which ends a command at `%` and halves two backslashes."""
     return "\\%".join(shlex.quote(part).replace("\\", "\\''") for part in text.split("%"))
 
 
@@ -182,6 +182,8 @@ class UnitFile(NamedTuple):
 
 
 class Manager(ABC):
+    """What installing and checking the service need of systemd or launchd."""
+
     name: str
 
     def __init__(self, settings: Settings) -> None:
@@ -189,7 +191,11 @@ class Manager(ABC):
 
     @abstractmethod
     def why_absent(self) -> str:
-        """Empty if the manager can be used."""
+        """Why the manager cannot be used; empty if it can."""
+
+    def lingers(self) -> bool | None:
+        """Whether the manager runs while nobody is logged in; None where there is no logind to ask."""
+        return None
 
     @abstractmethod
     def placed(self, service: Service) -> Service:
@@ -217,11 +223,11 @@ class Manager(ABC):
 
     @abstractmethod
     def try_out(self, service: Service) -> Tick | None:
-        """The same for new files of a service that is on, from a job that the service may have started."""
+        """Run a tick from rewritten files. The caller may be a job that the service itself started."""
 
     @abstractmethod
     def end_trial(self, service: Service) -> None:
-        """Go on with the earlier files, which are back."""
+        """After a failed `try_out`, go on with the earlier files, which have been put back."""
 
     @abstractmethod
     def switch_on(self, service: Service) -> None:
@@ -236,4 +242,5 @@ class Manager(ABC):
         """Tell the manager that files have changed. Safe during a tick; fails if it rejects them."""
 
     def tick_since(self, before: Tick | None) -> Tick | None:
+        """The last tick, if it is a later one than `before`."""
         return None if (tick := service_link.last_tick(self.settings)) == before else tick

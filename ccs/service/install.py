@@ -13,7 +13,7 @@ from ccs.core.errors import CcsError, UsageError, describe
 from ccs.core.locks import Lock
 from ccs.core.settings import Settings
 from ccs.runtime import environments, launcher
-from ccs.service import description, systemd
+from ccs.service import description
 from ccs.service.description import (
     Manager,
     Service,
@@ -35,63 +35,13 @@ from ccs.system import launchd
 from ccs.versions import install_root, running
 
 
-class _Backup:
-    """A file as it is now: absent, a link (a masked unit, or one kept with dotfiles), or its content."""
-
-    def __init__(self, unit: UnitFile) -> None:
-        self.path = unit.path
-        self.link = os.readlink(self.path) if os.path.islink(self.path) else None
-        self.content = None if self.link else files.read(self.path)
-        self.mode = 0 if self.content is None else os.stat(self.path).st_mode & 0o777
-
-    def put_back(self) -> None:
-        if self.content is not None:
-            files.write_if_changed(self.path, self.content, mode=self.mode)
-        elif os.path.lexists(self.path):
-            os.unlink(self.path)
-        if self.link:
-            os.symlink(self.link, self.path)
-
-
-def _lock(settings: Settings) -> Lock:
-    """Whoever holds it may be waiting for a tick."""
-    return Lock(settings.state_dir, "service", service_link.tick_time_limit(settings))
-
-
-def _write_files(units: list[UnitFile]) -> None:
-    for unit in units:
-        if unit.text is None:
-            files.remove(unit.path)
-        else:
-            files.write(unit.path, unit.text.encode(), mode=unit.mode)
-
-
-def _keep_foreign(settings: Settings, units: list[UnitFile], earlier: Service | None) -> list[str]:
-    """Copy aside what the shell ccs or a person wrote, before it is replaced."""
-    found = [(unit, unit.on_disk()) for unit in units]
-    if earlier and earlier.digest == _digest_of_files(text for _, text in found):
-        return []
-    foreign = [unit.path for unit, text in found if text and text != unit.text]
-    folder = f"{settings.state_dir}/replaced-service"
-    return [shutil.copy(path, files.make_folder(folder)) for path in foreign]
-
-
-def _record_files(settings: Settings, service: Service, units: list[UnitFile]) -> None:
-    written = service._replace(digest=_digest_of_files(unit.text for unit in units))
-    files.write_state(record_path(settings), written._asdict())
-
-
-def _digest_of_files(texts: Iterable[str | None]) -> str:
-    return hashlib.sha256(repr([*texts]).encode()).hexdigest()
-
-
 def manager_of(settings: Settings, platform: str | None = None) -> Manager:
     is_launchd = platform == "launchd" if platform else launchd.is_present(settings)
     return Launchd(settings) if is_launchd else Systemd(settings)
 
 
 def printed(settings: Settings, platform: str | None, part: str, autostart: str | None) -> tuple[str, str]:
-    """One part of the service, and the path that it would be installed at."""
+    """The path at which one part of the service would be installed, and its text."""
     launcher.ensure(settings)
     service = planned(settings)._replace(autostart=autostart or settings.hub_autostart)
     if platform == "cron":
@@ -99,8 +49,8 @@ def printed(settings: Settings, platform: str | None, part: str, autostart: str 
     manager = manager_of(settings, platform)
     if manager.name == "launchd":
         service = service._replace(held=f"{settings.state_dir}/hub.fifo")
-    files = manager.files(manager.placed(service))
-    file = files.get(part, files["service"])  # launchd's timer is a key of the service's plist
+    units = manager.files(manager.placed(service))
+    file = units.get(part, units["service"])  # launchd's timer is a key of the service's plist
     if file.text is None:
         raise UsageError(f"with autostart {service.autostart} there is no {part} unit", "try --autostart on")
     return file.path, file.text
@@ -116,11 +66,13 @@ class Installed(NamedTuple):
 
 
 class NoManager(CcsError):
+    code = "no-service-manager"
+
     def __init__(self, why: str, crontab_line: str) -> None:
         super().__init__(
-            f"cannot install the service: {why}. cron can run the tick instead: add this line with "
-            f"`crontab -e`, and run `ccs hub up` to start the hub now",
-            "no-service-manager",
+            f"cannot install the service: {why}",
+            "cron can run the tick instead: add this line with `crontab -e`, "
+            "and run `ccs hub up` to start the hub now",
         )
         self.crontab_line = crontab_line
 
@@ -157,10 +109,7 @@ def install(context: Context) -> Installed:
         if earlier and manager.files(earlier)["service"].path != units[0].path:
             _remove(manager, earlier)
     paths = [unit.path for unit in units if unit.text]
-    lingers = systemd.lingers() if manager.name == "systemd" else None
-    return Installed(
-        platform=manager.name, service=service, files=paths, tick=tick, lingers=lingers, kept=kept
-    )
+    return Installed(manager.name, service, files=paths, tick=tick, lingers=manager.lingers(), kept=kept)
 
 
 def uninstall(settings: Settings) -> list[str]:
@@ -253,3 +202,53 @@ def _rewrite(manager: Manager, installed: Service) -> None:
         manager.end_trial(installed)
         raise
     _record_files(manager.settings, service, units)
+
+
+class _Backup:
+    """A file as it is now: absent, a link (a masked unit, or one kept with dotfiles), or its content."""
+
+    def __init__(self, unit: UnitFile) -> None:
+        self.path = unit.path
+        self.link = os.readlink(self.path) if os.path.islink(self.path) else None
+        self.content = None if self.link else files.read(self.path)
+        self.mode = 0 if self.content is None else os.stat(self.path).st_mode & 0o777
+
+    def put_back(self) -> None:
+        if self.content is not None:
+            files.write_if_changed(self.path, self.content, mode=self.mode)
+        elif os.path.lexists(self.path):
+            os.unlink(self.path)
+        if self.link:
+            os.symlink(self.link, self.path)
+
+
+def _lock(settings: Settings) -> Lock:
+    """The lock on changes to the service. Its timeout is long, since its holder may wait for a tick."""
+    return Lock(settings.state_dir, "service", service_link.tick_time_limit(settings))
+
+
+def _write_files(units: list[UnitFile]) -> None:
+    for unit in units:
+        if unit.text is None:
+            files.remove(unit.path)
+        else:
+            files.write(unit.path, unit.text.encode(), mode=unit.mode)
+
+
+def _keep_foreign(settings: Settings, units: list[UnitFile], earlier: Service | None) -> list[str]:
+    """Copy aside what the shell ccs or a person wrote, before it is replaced."""
+    found = [(unit, unit.on_disk()) for unit in units]
+    if earlier and earlier.digest == _digest_of_files(text for _, text in found):
+        return []
+    foreign = [unit.path for unit, text in found if text and text != unit.text]
+    folder = f"{settings.state_dir}/replaced-service"
+    return [shutil.copy(path, files.make_folder(folder)) for path in foreign]
+
+
+def _record_files(settings: Settings, service: Service, units: list[UnitFile]) -> None:
+    written = service._replace(digest=_digest_of_files(unit.text for unit in units))
+    files.write_state(record_path(settings), written._asdict())
+
+
+def _digest_of_files(texts: Iterable[str | None]) -> str:
+    return hashlib.sha256(repr([*texts]).encode()).hexdigest()

@@ -57,7 +57,7 @@ class Launchd(Manager):
         return [label for label in wanted if not any(d.has(label) for d in Domain.both(self.settings))]
 
     def login(self, service: Service) -> Login | None:
-        """Asked by a job of the same domain, because the keychain answers by session, not by environment."""
+        """Ask from a job of the same domain, because the keychain answers by session, not by environment."""
         argv = [program.path(self.settings), "auth", "status"]
         domain = self._domain(self.placed(service))
         try:
@@ -84,7 +84,7 @@ class Launchd(Manager):
         return clock.wait_for(lambda: self.tick_since(before), self._tick_timeout, every=0.05)
 
     def try_out(self, service: Service) -> Tick | None:
-        """As a job of another name. The loaded one stays, since its bootout could be our own end."""
+        """Run it as a job of another name. The loaded one stays, since its bootout could be our own end."""
         job = plistlib.loads(Path(launchd.plist_path(service.label)).read_bytes())
         argv, env = job["ProgramArguments"], job["EnvironmentVariables"]
         keys = {key: value for key, value in job.items() if key not in ("RunAtLoad", "StartInterval")}

@@ -11,7 +11,7 @@ from ccs.core.clock import format_duration
 from ccs.core.errors import CcsError, describe
 from ccs.core.settings import Settings
 from ccs.core.text import tilde
-from ccs.service import description, systemd
+from ccs.service import description
 from ccs.service.description import (
     TICK,
     Manager,
@@ -73,7 +73,7 @@ def observe(settings: Settings) -> ServiceState:
             not_loaded=tuple(manager.not_loaded(service)),
             out_of_step=tuple(_differences(manager, service, wanted)),
             cannot_run=_why_not_runnable(service),
-            lingers=systemd.lingers() if manager.name == "systemd" else None,
+            lingers=manager.lingers(),
         )
     # With no manager, whatever has run the crontab line stands in for cron.
     if description.is_in_crontab() or (state.no_manager and state.tick and not service):
@@ -82,7 +82,7 @@ def observe(settings: Settings) -> ServiceState:
 
 
 def _put_there_by_hand(manager: Manager, wanted: Service) -> Service | None:
-    """From `--print`, or by an install whose record has been deleted."""
+    """A service that has files and no record: they are from `--print`, or the record was deleted."""
     service = manager.placed(wanted)
     return service if TICK[-1] in (manager.files(service)["service"].on_disk() or "") else None
 
@@ -121,8 +121,8 @@ def _why_not_runnable(service: Service) -> str:
     return ""
 
 
-def ticking(settings: Settings) -> str:
-    """Empty if ticks are coming; else why not, and what to do."""
+def why_not_ticking(settings: Settings) -> str:
+    """Why no ticks are coming, and what to do; empty if they are."""
     state = observe(settings)
     faults = [check for check in judge(state) if check.status == "fail"]
     if state.service.autostart != "on":
@@ -131,9 +131,9 @@ def ticking(settings: Settings) -> str:
 
 
 def judge(state: ServiceState) -> list[Check]:
-    checks = [_service(state)]
+    checks = [_service_check(state)]
     if state.installed:
-        checks.append(_tick(state))
+        checks.append(_tick_check(state))
     if state.lingers:
         checks.append(ok("linger", "the service runs while you are logged out"))
     elif state.lingers is False:
@@ -147,7 +147,7 @@ def schedule(service: Service) -> str:
     return "only at login" if service.autostart == "login" else "only when started by hand"
 
 
-def _service(state: ServiceState) -> Check:
+def _service_check(state: ServiceState) -> Check:
     service, fix = state.service, CRON_LINE if state.platform == "cron" else INSTALL
     if not state.installed and state.no_manager:
         return fail("service", f"nothing runs the tick: {state.no_manager}", fix)
@@ -175,7 +175,7 @@ def _on_request_only(service: Service) -> Check:
     return warn("service", detail, f"ccs config set HUB_AUTOSTART on && {INSTALL}")
 
 
-def _tick(state: ServiceState) -> Check:
+def _tick_check(state: ServiceState) -> Check:
     tick, service = state.tick, state.service
     revive = "see that cron is running, and wait for its next turn" if state.platform == "cron" else INSTALL
     if tick is None:

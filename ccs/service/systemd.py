@@ -32,19 +32,34 @@ class Systemd(Manager):
     name = "systemd"
 
     def why_absent(self) -> str:
-        return _why_absent()
+        if not programs.find("systemctl"):
+            return _NO_MANAGER
+        result = _systemctl("show", "--property=Version")
+        if not result.code:
+            return ""
+        if os.path.isdir("/run/systemd/system"):  # as after `su`, which opens no login session
+            starts_it = f"sudo loginctl enable-linger {os.getuid()}"
+            return f"your `systemd --user` is not running (`{starts_it}` starts it)"
+        return _NO_MANAGER
+
+    def lingers(self) -> bool | None:
+        try:
+            result = programs.run("loginctl", "show-user", str(os.getuid()), "--property=Linger", timeout=10)
+        except CcsError:
+            return None
+        return {"Linger=yes": True, "Linger=no": False}.get(result.out.strip())
 
     def placed(self, service: Service) -> Service:
         return service._replace(folder=_unit_folder())
 
     def files(self, service: Service) -> dict[str, UnitFile]:
-        assignments = (quoted(f"{name}={value}") for name, value in service.environment.items())
+        assignments = (_quoted(f"{name}={value}") for name, value in service.environment.items())
         values = {
-            "command": " ".join([quoted(service.launcher), *TICK]),
+            "command": " ".join([_quoted(service.launcher), *TICK]),
             "environment": "\n".join(f"Environment={assignment}" for assignment in assignments),
             "timeout": service.timeout,
             "interval": service.interval,
-            "held": literal(service.held),
+            "held": _literal(service.held),
         }
         texts = {
             part: Path(shipped("service_templates"), name).read_text("utf-8").format_map(values)
@@ -56,7 +71,7 @@ class Systemd(Manager):
         }
 
     def not_loaded(self, service: Service) -> list[str]:
-        broken = [] if _load_state(_unit(service)) == "loaded" else [_unit(service)]
+        broken = [] if _property(_unit(service), "LoadState") == "loaded" else [_unit(service)]
         return broken + [unit for unit in _triggers(service) if _switches(unit) != (True, True)]
 
     def login(self, service: Service) -> Login | None:
@@ -65,15 +80,15 @@ class Systemd(Manager):
         )
 
     def checkpoint(self, service: Service) -> Callable[[], None]:
-        before = {unit: _switches(unit) for unit in (_unit(service, part) for part in _PARTS)}
+        before = {unit: _switches(unit) for unit in _units(service)}
 
         def put_back() -> None:
-            _checked("daemon-reload")
+            _systemctl_output("daemon-reload")
             for unit, (enabled, active) in before.items():
                 if enabled:
-                    _checked("enable", unit)
+                    _systemctl_output("enable", unit)
                 if active:
-                    _checked("start", "--no-block", unit)
+                    _systemctl_output("start", "--no-block", unit)
 
         return put_back
 
@@ -88,7 +103,7 @@ class Systemd(Manager):
             )
         clock.wait_for(lambda: _property(unit, "ActiveState") != "activating", service.timeout, every=0.1)
         if _property(unit, "ActiveState") == "active":  # as a unit with RemainAfterExit stays
-            _checked("stop", unit)
+            _systemctl_output("stop", unit)
         before = service_link.last_tick(self.settings)
         result = _systemctl("start", unit, timeout=service.timeout + 30)
         ended = _properties(unit, "Result", "ExecMainStatus")
@@ -114,20 +129,20 @@ class Systemd(Manager):
         triggers = _triggers(service)
         _disable(service, keep=triggers)
         if triggers:
-            _checked("enable", *triggers)
-            _checked("restart", *triggers)
-        _systemctl("reset-failed", *(_unit(service, part) for part in _PARTS))
+            _systemctl_output("enable", *triggers)
+            _systemctl_output("restart", *triggers)
+        _systemctl("reset-failed", *_units(service))
 
     def switch_off(self, service: Service) -> None:
         _disable(service, keep=[])
         _stop_sparing_tmux(_unit(service))
-        _systemctl("reset-failed", *(_unit(service, part) for part in _PARTS))
+        _systemctl("reset-failed", *_units(service))
 
     def reread(self, service: Service) -> None:
-        _checked("daemon-reload")
+        _systemctl_output("daemon-reload")
         for part, file in self.files(service).items():
             unit = _unit(service, part)
-            if file.text and Path(file.path).exists() and (state := _load_state(unit)) != "loaded":
+            if file.text and Path(file.path).exists() and (state := _property(unit, "LoadState")) != "loaded":
                 raise CcsError(f"systemd cannot load {file.path} ({state})")
 
 
@@ -135,16 +150,17 @@ def _unit(service: Service, part: str = "service") -> str:
     return f"{re.sub(r'[^A-Za-z0-9_-]', '-', service.label).strip('-') or 'ccs'}.{part}"
 
 
+def _units(service: Service) -> list[str]:
+    return [_unit(service, part) for part in _PARTS]
+
+
 def _triggers(service: Service) -> list[str]:
+    """The units that should start the tick."""
     return [_unit(service, part) for part in _TEMPLATES[service.autostart] if part != "service"]
 
 
 def _property(unit: str, name: str) -> str:
     return _properties(unit, name)[name]
-
-
-def _load_state(unit: str) -> str:
-    return _property(unit, "LoadState")
 
 
 def _switches(unit: str) -> tuple[bool, bool]:
@@ -154,31 +170,19 @@ def _switches(unit: str) -> tuple[bool, bool]:
 
 
 def _disable(service: Service, keep: list[str]) -> None:
-    for unit in (_unit(service, part) for part in _PARTS):
+    for unit in _units(service):
         if unit in keep:
             continue
         # Not `systemctl disable`, which needs the unit's file, and that may be gone or replaced.
         for wants in Path(service.folder).glob("*.wants"):
             (wants / unit).unlink(missing_ok=True)
         if unit != _unit(service) and _property(unit, "ActiveState") == "active":
-            _checked("stop", unit)
+            _systemctl_output("stop", unit)
 
 
 def _stop_sparing_tmux(unit: str) -> None:
     if _property(unit, "KillMode") == "process":
-        _checked("stop", unit)
-
-
-def _why_absent() -> str:
-    """Empty if a user manager answers."""
-    if not programs.find("systemctl"):
-        return _NO_MANAGER
-    result = _systemctl("show", "--property=Version")
-    if not result.code:
-        return ""
-    if os.path.isdir("/run/systemd/system"):  # as after `su`, which opens no login session
-        return f"your `systemd --user` is not running (`sudo loginctl enable-linger {os.getuid()}` starts it)"
-    return _NO_MANAGER
+        _systemctl_output("stop", unit)
 
 
 def _systemctl(*arguments: str, timeout: float = 30) -> Result:
@@ -190,19 +194,19 @@ def _systemctl(*arguments: str, timeout: float = 30) -> Result:
     return programs.run("systemctl", "--user", *arguments, timeout=timeout, env=env)
 
 
-def _checked(verb: str, *units: str) -> str:
+def _systemctl_output(verb: str, *units: str) -> str:
     return _systemctl(verb, *units).checked(f"`systemctl --user {verb}` failed")
 
 
 def _properties(unit: str, *names: str) -> dict[str, str]:
-    lines = _checked("show", f"--property={','.join(names)}", unit).splitlines()
+    lines = _systemctl_output("show", f"--property={','.join(names)}", unit).splitlines()
     return dict.fromkeys(names, "") | dict(line.split("=", 1) for line in lines if "=" in line)
 
 
 def _manager_environment() -> dict[str, str]:
     """What the manager gives every unit; nothing if there is no manager."""
     try:
-        lines = _checked("show-environment").splitlines()
+        lines = _systemctl_output("show-environment").splitlines()
     except CcsError:
         return {}
     # A value with special characters comes as $'...'.
@@ -214,18 +218,9 @@ def _unit_folder() -> str:
     """Where the manager looks. An XDG_CONFIG_HOME that only the shell has set means nothing to it."""
     chosen, usual = f"{user_config_dir()}/systemd/user", os.path.expanduser("~/.config/systemd/user")
     with suppress(CcsError):
-        if chosen != usual and chosen in _checked("show", "--property=UnitPath"):
+        if chosen != usual and chosen in _systemctl_output("show", "--property=UnitPath"):
             return chosen
     return usual
-
-
-def lingers() -> bool | None:
-    """Whether the manager runs while nobody is logged in; None where there is no logind to ask."""
-    try:
-        result = programs.run("loginctl", "show-user", str(os.getuid()), "--property=Linger", timeout=10)
-    except CcsError:
-        return None
-    return {"Linger=yes": True, "Linger=no": False}.get(result.out.strip())
 
 
 def enable_linger() -> None:
@@ -233,11 +228,11 @@ def enable_linger() -> None:
     result.checked("cannot turn linger on")
 
 
-def literal(text: str) -> str:
-    """For a setting that takes one path, where only specifiers are expanded."""
+def _literal(text: str) -> str:
+    """Escape text for a setting that takes one path, where only specifiers are expanded."""
     return text.replace("%", "%%")
 
 
-def quoted(text: str) -> str:
-    """One word of `Environment=`, or of an `ExecStart=:`, whose colon already turns `$` off."""
-    return '"' + literal(text).replace("\\", "\\\\").replace('"', '\\"') + '"'
+def _quoted(text: str) -> str:
+    """Quote one word of `Environment=`, or of an `ExecStart=:`, whose colon already turns `$` off."""
+    return '"' + _literal(text).replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -1,13 +1,16 @@
-"""Starting the user's ssh, over a connection that later calls share.
+"""Running the user's ssh, over a connection that later calls share.
 
 Whatever decides whom to trust (keys, known hosts, host-key checking, jump hosts) is left to their config.
 """
 
 import os
 import re
+import select
+import signal
 import stat
+from collections.abc import Iterator
 
-from ccs.core import files, text
+from ccs.core import clock, files, text
 from ccs.core.errors import CcsError, UsageError
 from ccs.core.settings import Settings
 from ccs.system import programs
@@ -41,7 +44,7 @@ def checked_name(host: str) -> str:
 
 class Connection:
     def __init__(self, settings: Settings, host: str, timeout: float) -> None:
-        """Reads ssh's config; nothing connects until `start`."""
+        """Read ssh's config; nothing connects until `start`."""
         self._host = checked_name(host)
         program = programs.require("ssh", "install OpenSSH's client")
         self._ssh = [program, *(f"-o{option}" for option in _OPTIONS)]
@@ -86,8 +89,48 @@ class Connection:
                 files.remove(self._socket)
 
 
+def exchange(process: programs.Running, input: bytes) -> Iterator[tuple[bool, bytes]]:
+    """Send `input`, and yield each chunk of output, after whether it is from stdout, until ssh ends.
+
+    An empty chunk comes now and then, so that the caller can keep a deadline.
+    The input stays open, since the other side takes the end of it for our going away.
+    """
+    assert process.stdout and process.stderr
+    reading, unsent = [process.stdout, process.stderr], memoryview(input)
+    feed = [process.stdin.fileno()] if process.stdin else []
+    for descriptor in feed:
+        os.set_blocking(descriptor, False)
+    while True:
+        # Not the end of the pipes: a proxy or the shared connection may hold them for longer.
+        ended = process.poll() is not None
+        wait = 0 if ended else 0.25 if reading else 0.002
+        readable, writable, _ = select.select(reading, feed if unsent else [], [], wait)
+        if ended and not readable:
+            return
+        try:
+            unsent = unsent[os.write(feed[0], unsent) :] if writable else unsent
+        except BrokenPipeError:
+            unsent = unsent[:0]
+        for stream in readable:
+            if chunk := stream.read(65536):
+                yield stream is process.stdout, chunk
+            else:
+                reading.remove(stream)
+        if not readable:
+            yield False, b""
+
+
+def end(process: programs.Running, *, with_helpers: bool) -> None:
+    """End ssh. Once connected, its helpers must stay: a proxy among them carries the shared connection."""
+    with process:
+        if process.poll() is None:
+            (os.killpg if with_helpers else os.kill)(process.pid, signal.SIGTERM)
+            if not clock.wait_for(lambda: process.poll() is not None, 2, every=0.005):
+                process.kill()
+
+
 def worth_showing(errors: bytes) -> bytes:
-    """Without the remarks of an ssh that could not share a connection and made its own."""
+    """The errors, less the remarks of an ssh that could not share a connection and made its own."""
     return re.sub(rb"(?m)^(mux_client_\w+: |ControlSocket .* already exists).*\n", b"", errors)
 
 
@@ -103,6 +146,7 @@ def reason(errors: str) -> str:
 
 def _socket_path(settings: Settings, name: str) -> str:
     """A place that is short enough and ours alone, since a socket is a login; empty if there is none."""
+    # Not from platformdirs, whose runtime folder is another one on macOS and without the variable.
     runtime = os.environ.get("XDG_RUNTIME_DIR", "")
     folders = [f"{runtime}/ccs-ssh"] if os.path.isabs(runtime) and os.path.isdir(runtime) else []
     for folder in (*folders, f"{settings.state_dir}/ssh", f"/tmp/ccs-ssh-{os.getuid()}"):
