@@ -13,7 +13,7 @@ USES = {"process": "vim", "candidate": "app", "relay": "night"}
 IN_RECORD = {"error": "fatal", "locked": True, "branch": "", "has_submodules": True, "operation": "rebase"}
 IN_RECORD |= {"changed": "a", "stray_commit": "abc1234"}
 IN_FOLDER = {"untracked": "b", "ignored": ".env", "inner_repository": "c", "merged_into": ""}
-ABOUT_SESSION = {"is_hub": True, "is_own": True, "attached": True, "runs_something_else": True, "relay": "r"}
+ABOUT_SESSION = {"owner": "hub", "is_own": True, "attached": True, "runs_something_else": True, "relay": "r"}
 
 
 def some_of(reasons):

@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import pytest
+
 from tests.hosts.sshd import closed_port
 from tests.hosts.terminal import Terminal
 from tests.rig import RIG, until
@@ -17,12 +19,17 @@ def pairs(rows, key="slug"):
     return [(row["host"], row[key]) for row in rows]
 
 
-def test_ls_merges_every_machine_and_names_those_that_give_no_answer(laptop, box, add_host, silent_port):
+def test_a_missing_or_bad_list_of_hosts_is_refused(laptop):
     assert "ccs config set HOSTS" in laptop.ccs("ls", "--all-hosts", expect=2).err
     assert "CCS_HOSTS: '-oX'" in laptop.ccs("ls", "--all-hosts", expect=2, env={"CCS_HOSTS": "box -oX"}).err
+
+
+def test_ls_says_so_when_no_machine_has_a_session(laptop, box):
     laptop.configure(HOSTS="box, box")
     assert "No sessions on any machine" in laptop.ccs("ls", "--all-hosts").err
 
+
+def test_ls_names_the_machines_that_give_no_answer(laptop, box, add_host):
     bare = add_host("bare")
     bare.sshd.ccs.unlink()
     laptop.ssh.add("refuses", closed_port())
@@ -32,6 +39,9 @@ def test_ls_merges_every_machine_and_names_those_that_give_no_answer(laptop, box
     assert refuses.split()[:3] == ["refuses", "-", "unreachable"] and "Connection refused" in refuses
     assert no_ccs.split()[:3] == ["bare", "-", "no-ccs"] and "not installed" in no_ccs
 
+
+def test_ls_merges_every_machine_and_asks_each_once(laptop, box):
+    laptop.configure(HOSTS="box, box")
     start(laptop, "near")
     start(box, "far", "--label", "job=1")
     box.write(".bashrc", "echo Welcome")
@@ -48,6 +58,10 @@ def test_ls_merges_every_machine_and_names_those_that_give_no_answer(laptop, box
         assert lines[0] == ["HOST", *heading] and lines[1][:4] == ["local", *row[:3]]
     assert box.sshd.logins() == 1
 
+
+def test_ls_outlasts_machines_that_hang_or_cannot_look(laptop, box, add_host, silent_port):
+    bare = add_host("bare")
+    start(box, "far")
     # One that never greets, one whose ccs hangs, and this one unable to look.
     laptop.ssh.add("hangs", silent_port)
     bare.sshd.replace_ccs("exec sleep 600")
@@ -73,7 +87,7 @@ def test_machines_are_asked_side_by_side(laptop, box):
     assert laptop.ccs("ls", "--all-hosts", "--json", env={"CCS_HOSTS": " ".join(names)}).json == []
 
 
-def test_odd_answers_are_failures_or_text(laptop, box):
+def test_odd_answers_are_failures(laptop, box):
     laptop.configure(HOSTS="box")
     for script, code in [
         ("true", "bad-answer"),
@@ -87,12 +101,30 @@ def test_odd_answers_are_failures_or_text(laptop, box):
         assert row["error"]["code"] == code, script
     assert "no-tmux is not on PATH" in row["reason"]
 
+
+def test_rows_with_few_keys_or_with_control_codes_are_shown_as_text(laptop, box):
+    laptop.configure(HOSTS="box")
     # The few keys that any ccs has, and text meant to move the cursor or to pass for another host.
     box.write("rows", json.dumps([{"slug": "old\x1b[2J", "status": "busy", "host": "local"}]))
     box.sshd.replace_ccs("cat ~/rows; echo Goodbye")
     for command in (["ls"], ["ls", "-l"], ["top"]):
         shown = laptop.ccs(*command, "--all-hosts", env={"COLUMNS": 120}).out
         assert shown.splitlines()[-1].split()[:3] == ["box", "old[2J", "busy"], shown
+
+
+@pytest.mark.parametrize(
+    ("sent", "cause", "remedy"),
+    [
+        ({"message": "a; b; c", "cause": "a; b", "remedy": "c"}, "a; b", "c"),
+        ({"message": "a; b"}, "a; b", "try `ccs --host box doctor`"),
+    ],
+    ids=["in fields", "from an older ccs"],
+)
+def test_an_error_from_another_machine_is_not_cut_at_a_semicolon(laptop, box, sent, cause, remedy):
+    box.write("error", json.dumps({"error": sent}))
+    box.sshd.replace_ccs("cat ~/error; exit 1")
+    (row,) = laptop.ccs("ls", "--all-hosts", "--json", expect=1, env={"CCS_HOSTS": "box"}).json
+    assert (row["reason"], row["error"]["remedy"]) == (cause, remedy)
 
 
 def test_top_is_not_held_up_by_a_machine_that_hangs(laptop, box, silent_port):

@@ -48,7 +48,7 @@ def test_arguments_arrive_as_text_whatever_the_login_shell_is_and_prints(laptop,
     assert box.sshd.logins() == 1
 
 
-def test_files_and_input_travel_and_leave_nothing_behind(laptop, box):
+def test_files_and_input_arrive_byte_for_byte(laptop, box):
     box.sshd.replace_ccs(ECHO)
     content = bytes(range(256)) * 4096
     (laptop.work / "a file").write_bytes(content)
@@ -56,12 +56,19 @@ def test_files_and_input_travel_and_leave_nothing_behind(laptop, box):
     assert bytes.fromhex(got["files"]["--prompt-file"]) == content
     assert bytes.fromhex(got["input"]) == b"from a pipe\r\n\n"
     assert got["words"] == ["x", "--prompt-file", str(laptop.work / "a file"), "--file", "-"]
+
+
+def test_standard_input_goes_only_to_a_command_that_reads_it(laptop, box):
+    box.sshd.replace_ccs(ECHO)
     assert bytes.fromhex(on_box(laptop, "restore", "--pick", input="1-3\n").json["input"]) == b"1-3\n"
 
     # As here, a command that reads no input leaves it for the loop that it is in.
     loop = laptop.run("while read -r slug; do ccs --host box kill $slug; done", input="a\nb\n")
     assert len(loop.out.splitlines()) == 2
 
+
+def test_the_copy_of_a_file_is_private_named_as_here_and_removed(laptop, box):
+    (laptop.work / "a file").touch()
     box.sshd.replace_ccs(
         'ls -ld "${3%/*}" >~/folder; echo "${3%/*}" >~/place; echo "$3 is empty" >&2; exit 1'
     )
@@ -70,6 +77,8 @@ def test_files_and_input_travel_and_leave_nothing_behind(laptop, box):
     assert (box.home / "folder").read_text().startswith("drwx------")
     assert not os.path.exists((box.home / "place").read_text().strip())
 
+
+def test_a_file_that_cannot_be_read_or_written_here_is_refused(laptop, box):
     missing = on_box(laptop, "new", "x", "--prompt-file", "nowhere", expect=1).json["error"]
     assert missing["code"] == "prompt-file" and "nowhere" in missing["message"]
     assert "over 4 MB" in on_box(laptop, "send", "x", "--file", "/dev/zero", expect=2).err
@@ -81,15 +90,28 @@ def test_output_and_exit_code_are_the_commands_own(laptop, box):
         there = box.ccs(*words, expect=code, cwd=box.home)
         here = on_box(laptop, *words, expect=code)
         assert (here.out, here.err) == (there.out, there.err) and here.out
+
+
+def test_host_may_stand_anywhere_and_local_is_this_machine(laptop, box):
     assert laptop.ccs("config", "--host=box", "--json").json["configFile"].startswith(str(box.home))
     assert laptop.ccs("--host", "local", "config", "--json").json["configFile"].startswith(str(laptop.home))
+
+
+def test_a_command_that_is_unknown_there_suggests_an_update(laptop, box):
     assert "ccs --host box update" in on_box(laptop, "teleport", expect=2).err
 
+
+def test_forwarding_imports_neither_typer_nor_plumbum(laptop, box):
     imports = on_box(laptop, "version", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
     assert "ccs.hosts.forward" in imports and "typer" not in imports and "plumbum" not in imports
 
+
+def test_a_closed_pipe_ends_the_command(laptop, box):
     box.sshd.replace_ccs("yes")
     assert laptop.run("ccs --host box log | head -n 1").out == "y\n"
+
+
+def test_a_command_that_is_killed_there_gives_the_exit_code_of_its_signal(laptop, box):
     box.sshd.replace_ccs("kill -KILL $$")
     on_box(laptop, "ls", expect=137)
 
@@ -154,6 +176,9 @@ def test_ssh_failures_have_a_reason_and_never_ask(laptop, box, silent_port):
     ssh.add("changed", box.sshd.port, UserKnownHostsFile=ssh.folder / "wrong", StrictHostKeyChecking="no")
     assert "IDENTIFICATION HAS CHANGED" in laptop.ccs("--host", "changed", "version").err
 
+
+def test_a_bad_ssh_config_is_reported(laptop, box):
+    ssh = laptop.ssh
     ssh.add("box", box.sshd.port, NoSuchOption="yes")
     assert "Bad configuration option" in on_box(laptop, "ls", expect=1).err
 
@@ -166,7 +191,7 @@ def test_a_host_name_is_never_an_option(laptop):
     assert not (laptop.home / "ssh-ran").exists()
 
 
-def test_connections_are_shared_privately(laptop, box, add_host):
+def test_connections_are_shared_privately(laptop, box):
     # A config made for logging in by hand. That `run` returns shows that no pipe of ours is held.
     by_hand = {"RequestTTY": "force", "RemoteCommand": "tmux", "LogLevel": "DEBUG3"}
     laptop.ssh.add("box", box.sshd.port, LocalForward=f"{closed_port()} 127.0.0.1:{box.sshd.port}", **by_hand)
@@ -184,14 +209,18 @@ def test_connections_are_shared_privately(laptop, box, add_host):
         on_box(laptop, "version", env={"XDG_STATE_HOME": laptop.home / ("long" * 25)})
     assert box.sshd.logins() == 2
 
-    # The name now means another machine.
+
+def test_a_name_that_now_means_another_machine_connects_anew(laptop, box, add_host):
+    on_box(laptop, "version")
     other = add_host("box")
     assert on_box(laptop, "config", "--json").json["configFile"].startswith(str(other.home))
 
-    # A connection that the user opened is used, so a login that needs a password works too.
-    laptop.ssh.add("box", other.sshd.port, ControlPath=laptop.root / "own-%p")
+
+def test_a_connection_that_the_user_opened_is_used(laptop, box):
+    # So a login that needs a password works too.
+    laptop.ssh.add("box", box.sshd.port, ControlPath=laptop.root / "own-%p")
     laptop.run("ssh -fNM box >/dev/null 2>&1")
-    (other.sshd.folder / "authorized").unlink()
+    (box.sshd.folder / "authorized").unlink()
     on_box(laptop, "version")
 
 
@@ -221,7 +250,7 @@ def test_the_command_there_ends_when_its_caller_goes(laptop, box, link, how):
     until((box.home / "ended").exists, "the command there to be interrupted")
 
 
-def test_half_a_file_is_never_used_and_a_dead_connection_is_replaced(laptop, box, link):
+def test_half_a_file_is_never_used(laptop, box, link):
     box.sshd.replace_ccs("touch ~/ran")
     link.cut_after = 300_000
     failed = on_box(laptop, "send", "x", "--file", "-", "--json", input="word " * 200_000, expect=1)
@@ -229,6 +258,9 @@ def test_half_a_file_is_never_used_and_a_dead_connection_is_replaced(laptop, box
     until(lambda: [process.name() for process in box.processes()] == ["sshd"], "the login to end")
     assert not (box.home / "ran").exists()
 
+
+def test_a_dead_connection_runs_nothing_and_is_replaced(laptop, box, link):
+    box.sshd.replace_ccs("touch ~/ran")
     on_box(laptop, "ls")
     (box.home / "ran").unlink()
     box.write(".bashrc", "touch ~/arrived; until [ -e ~/gate ]; do sleep 0.05; done")
@@ -239,4 +271,4 @@ def test_half_a_file_is_never_used_and_a_dead_connection_is_replaced(laptop, box
     assert "no answer within 3 s" in call.finish(1).err
     assert not (box.home / "ran").exists()  # so it is safe to try again
     on_box(laptop, "ls", env={"CCS_HOST_TIMEOUT": "20"})  # before ssh itself would give the old one up
-    assert box.sshd.logins() == 3
+    assert box.sshd.logins() == 2

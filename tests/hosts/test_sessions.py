@@ -47,17 +47,25 @@ def test_new_send_wait_read_and_kill_on_another_machine(laptop, box):
     assert not laptop.api_requests()
 
 
-def test_attach_and_top_get_a_terminal(laptop, box, link):
+def test_a_question_from_another_machine_reaches_the_terminal(laptop, box):
     box.folder("untrusted", trusted=False)
     asked = Terminal(laptop, "ccs --host box new ./untrusted --name far")
     asked.showing("Trust it?")
     asked.press("y", "Enter")
     asked.showing('"created"', "left with 0")
 
+
+def test_top_gets_a_terminal(laptop, box):
+    box.use_fake_claude()
+    box.ccs("new", box.work, "--name", "far")
     board = Terminal(laptop, "ccs --host box top")
     board.showing("far", "Enter attach")
     board.press("q")
     board.showing("left with 0")
+
+
+def test_attach_gets_a_terminal_and_a_lost_connection_gives_it_back(laptop, box, link):
+    box.ccs("new", box.work, "--name", "far")
 
     def clients():
         return box.tmux("list-clients", "-F", "#{session_name} #{client_width}").out
@@ -84,10 +92,14 @@ def test_a_host_cannot_command_the_terminal(laptop, box):
         screen = terminal.showing("bold", "left with 0")
         assert "Welcome" not in screen and "owned" not in terminal.tmux("display-message", "-p", "#T")
 
+
+def test_advice_from_another_machine_is_marked_as_such(laptop, box):
     # Copied as it stands, this advice would end a session here.
     box.sshd.replace_ccs("echo 'try `ccs kill -f app`' >&2; exit 1")
     Terminal(laptop, "ccs --host box kill app").showing("add `--host box`", "left with 1")
 
+
+def test_ctrl_c_at_a_terminal_reaches_the_command(laptop, box):
     box.sshd.replace_ccs("trap 'exit 130' INT; echo waiting; while :; do sleep 0.1; done")
     terminal = Terminal(laptop, "ccs --host box wait x")
     terminal.showing("waiting")

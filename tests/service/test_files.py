@@ -76,6 +76,9 @@ def test_the_plist_reads_back_and_its_command_works_with_no_other_environment(ma
     listing = [job["ProgramArguments"][0], "ls", "--json"]
     assert machine.run(listing, env=bare).out == machine.ccs("ls", "--json").out != "[]\n"
 
+
+def test_autostart_decides_when_launchd_runs_the_tick(machine):
+    use_fake_launchctl(machine)
     for autostart, keys in {"login": (True, None), "off": (False, None)}.items():
         job = plistlib.loads(printed(machine, "--platform", "launchd", "--autostart", autostart).out.encode())
         assert (job["RunAtLoad"], job.get("StartInterval")) == keys
@@ -105,6 +108,13 @@ def test_without_a_manager_it_gives_a_crontab_line_that_works(make_machine):
     machine.write("crontab", refused.out)
     machine.script("crontab", "cat ~/crontab")
     assert "crontab -e" in machine.ccs("hub", "agent", "--uninstall").err
+
+
+@linux
+def test_the_lack_of_a_manager_has_an_error_code_of_its_own(machine):
+    machine.uninstall("launchctl")
+    error = machine.ccs("hub", "agent", "--install", "--json", expect=1).json["error"]
+    assert error["code"] == "no-service-manager" and "no-service-manager" not in error["message"]
 
 
 @given(st.text(alphabet="a %\\'\"$`#;語", max_size=8))

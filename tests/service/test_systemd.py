@@ -33,6 +33,14 @@ def switches(machine):
     return machine.systemctl("show", "--property=Id,ActiveState,UnitFileState", TIMER, PATH).out
 
 
+def why_not_ticking(machine):
+    code = (
+        "from ccs.core.settings import Settings; from ccs.service import status\n"
+        "print(status.why_not_ticking(Settings()))"
+    )
+    return machine.run([RIG.venv / "bin/python", "-c", code]).out.strip()
+
+
 def test_the_hub_comes_back_with_its_conversation_however_it_dies(make_machine):
     machine = make_machine(home=ODD_HOME + " back\\slash")
     machine.start_systemd()
@@ -50,9 +58,8 @@ def test_the_hub_comes_back_with_its_conversation_however_it_dies(make_machine):
     assert len(machine.registry()) == 1
 
 
-def test_down_stays_down_and_restart_is_fresh_although_the_service_races_them(served):
+def test_down_stays_down_although_the_service_races_it(served):
     machine = served
-    machine.allow("Bash")
     machine.talk("hub", "SAY first")
     first = machine.entry("hub")
 
@@ -64,6 +71,13 @@ def test_down_stays_down_and_restart_is_fresh_although_the_service_races_them(se
     assert checks(machine)["tick"]["status"] == "ok"
 
     assert machine.ccs("hub", "up", "-f").json["sessionId"] == first["sessionId"]
+
+
+def test_restart_is_fresh_although_the_service_races_it(served):
+    machine = served
+    machine.allow("Bash")
+    machine.talk("hub", "SAY first")
+    first = machine.entry("hub")
     at_rest(machine)
     tick = last_tick(machine)
     fresh = machine.ccs("hub", "restart").json["sessionId"]
@@ -212,24 +226,22 @@ def test_it_replaces_a_unit_whose_stop_would_kill_tmux_and_keeps_a_copy(systemd_
     assert checks(machine, "doctor")["hub"]["fix"] == "ccs hub restart --resume"
 
 
-def test_status_follows_the_settings_and_the_manager(systemd_machine):
+def test_status_follows_the_manager(systemd_machine):
     machine = systemd_machine
     machine.use_fake_claude()
-    ticking = (
-        "from ccs.core.settings import Settings; from ccs.service.status import *; print(ticking(Settings()))"
-    )
-
-    def why_not_ticking():
-        return machine.run([RIG.venv / "bin/python", "-c", ticking]).out.strip()
-
-    assert "not installed" in why_not_ticking()
+    assert "not installed" in why_not_ticking(machine)
     install(machine, env={"XDG_RUNTIME_DIR": None, "XDG_CONFIG_HOME": machine.home / ".config"})
-    assert why_not_ticking() == ""
+    assert why_not_ticking(machine) == ""
     (machine.home / ".local/state/ccs/service.json").unlink()  # as with units from --print
     assert checks(machine)["service"]["status"] == "ok"
     machine.systemctl("disable", "--now", TIMER)
     assert TIMER in checks(machine, expect=1)["service"]["detail"]
 
+
+def test_a_new_install_and_the_status_follow_the_settings(systemd_machine):
+    machine = systemd_machine
+    machine.use_fake_claude()
+    install(machine)
     machine.configure(HUB_AUTOSTART="off")
     install(machine)
     assert {path.name for path in snapshot(machine.home / UNITS)} == {SERVICE}
@@ -238,7 +250,7 @@ def test_status_follows_the_settings_and_the_manager(systemd_machine):
     machine.configure(HUB_AUTOSTART="login", HUB_AGENT_LABEL="my.hub")
     assert "only at login" in install(machine).out
     assert {path.name for path in snapshot(machine.home / UNITS)} == {"my-hub.service", "my-hub.timer"}
-    assert "stays dead" in why_not_ticking()
+    assert "stays dead" in why_not_ticking(machine)
     hub = machine.entry("hub")
     machine.reboot()
     machine.ready("hub", other_than=hub)
