@@ -1,4 +1,4 @@
-"""One finding of `ccs doctor` or `ccs hub agent`."""
+"""One finding of `ccs doctor`, `ccs hub agent` or a comparison of hosts."""
 
 from typing import NamedTuple, NotRequired, TypedDict
 
@@ -22,15 +22,15 @@ class Check(NamedTuple):
 
 
 def ok(name: str, detail: str) -> Check:
-    return Check(name=name, status="ok", detail=detail)
+    return Check(name, "ok", detail)
 
 
 def warn(name: str, detail: str, fix: str) -> Check:
-    return Check(name=name, status="warn", detail=detail, fix=fix)
+    return Check(name, "warn", detail, fix)
 
 
 def fail(name: str, detail: str, fix: str) -> Check:
-    return Check(name=name, status="fail", detail=detail, fix=fix)
+    return Check(name, "fail", detail, fix)
 
 
 def exit_code(checks: list[Check]) -> int:

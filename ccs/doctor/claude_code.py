@@ -16,12 +16,12 @@ from ccs.sessions.context import Context
 from ccs.system import processes, programs
 
 LOG_IN = "claude auth login"
-SETTLED = 2  # seconds; a transcript trails the registry
+TRANSCRIPT_LAG = 2  # seconds; a transcript trails the registry
 FIX = "run `ccs update`; if that does not help, go back to an earlier Claude Code and report it"
 
 
-def check_login(context: Context) -> list[Check]:
-    settings = context.settings
+def check_login(settings: Settings) -> list[Check]:
+    """Check the login as the service finds it, which need not be as this shell does."""
     try:
         program.path(settings)
         trust.is_trusted(settings, settings.hub_home)  # claude would replace a file that is not valid
@@ -52,22 +52,24 @@ def _logged_out(settings: Settings) -> Check:
 
 
 def check_files(context: Context) -> list[Check]:
+    """Check that ccs can read the registry and the transcripts of each running claude."""
     settings = context.settings
     listed = _listed_by_claude(settings) if _has_unregistered_session(context) else set()
+    # Read after claude has answered, or one that has just started would seem to be missing.
     entries = registry.entries(settings.sessions_dir)
     unseen = [pid for pid in listed - {entry.pid for entry in entries} if processes.find(pid)]
-    return [_registry(settings, entries, sorted(unseen)), *_transcripts(settings, entries)]
+    return [_check_registry(settings, entries, sorted(unseen)), *_check_transcripts(settings, entries)]
 
 
 def _has_unregistered_session(context: Context) -> bool:
-    """A start-up dialog looks like this, and so does a registry that has moved."""
+    """Whether a live pane has no entry, as at a start-up dialog or when the registry has moved."""
     if not programs.find(context.settings.tmux_bin):
         return False
     sessions = context.view().in_tmux.values()
     return any(not session.entry and not session.pane.dead for session in sessions)
 
 
-def _registry(settings: Settings, entries: list[Entry], unseen: list[int]) -> Check:
+def _check_registry(settings: Settings, entries: list[Entry], unseen: list[int]) -> Check:
     folder = tilde(settings.sessions_dir)
     if unseen:
         fix = FIX if settings.origins["CCS_SESSIONS_DIR"].source == "default" else "correct CCS_SESSIONS_DIR"
@@ -77,12 +79,12 @@ def _registry(settings: Settings, entries: list[Entry], unseen: list[int]) -> Ch
             return fail(
                 "registry", f"{tilde(entry.unreadable)} is not JSON", f"restart that claude, or {FIX}"
             )
-        if strange := _strange(entry, settings):
-            return fail("registry", f"{folder}/{entry.pid}.json {strange}", FIX)
+        if problem := _format_problem(entry, settings):
+            return fail("registry", f"{folder}/{entry.pid}.json {problem}", FIX)
     return ok("registry", f"ccs understands {folder} ({len(entries)} running)")
 
 
-def _strange(entry: Entry, settings: Settings) -> str:
+def _format_problem(entry: Entry, settings: Settings) -> str:
     if not (entry.session_id and entry.cwd):
         return "names no conversation or no folder"
     if entry.ready and not entry.has_known_status:
@@ -92,7 +94,7 @@ def _strange(entry: Entry, settings: Settings) -> str:
 
 
 def _listed_by_claude(settings: Settings) -> set[int]:
-    """A second opinion; empty where claude gives none."""
+    """The pids that claude itself lists as sessions; empty if it gives no answer."""
     try:
         trust.is_trusted(settings, settings.hub_home)  # claude would replace a file that is not valid
         argv = [program.path(settings), "agents", "--json"]
@@ -102,10 +104,10 @@ def _listed_by_claude(settings: Settings) -> set[int]:
         return set()
 
 
-def _transcripts(settings: Settings, entries: list[Entry]) -> list[Check]:
-    settled, read = time.time() - SETTLED, 0
+def _check_transcripts(settings: Settings, entries: list[Entry]) -> list[Check]:
+    written_by, read = time.time() - TRANSCRIPT_LAG, 0
     for entry in entries:
-        if entry.entrypoint != "cli" or not entry.idle or entry.status_at > settled:
+        if entry.entrypoint != "cli" or not entry.idle or entry.status_at > written_by:
             continue
         if path := transcript.find(settings.projects_dir, entry.cwd, entry.session_id):
             if os.path.getsize(path) and not _is_legible(path):

@@ -2,9 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import psutil
 from packaging.version import InvalidVersion, Version
@@ -16,8 +14,8 @@ from ccs.core.clock import format_duration, local_time
 from ccs.core.settings import Settings
 from ccs.core.text import tilde
 from ccs.doctor import claude_code, installation
-from ccs.doctor.installation import attempt
 from ccs.sessions.context import Context
+from ccs.sessions.model import Snapshot
 from ccs.store import alerts as alert_store
 from ccs.supervise import awake
 
@@ -29,27 +27,30 @@ FEATURES = {"SendMessage": Version("2.1.224"), "idle notices": Version("2.1.236"
 
 
 def examine_night(context: Context) -> tuple[list[Check], int]:
-    found = _checks(context)
+    """Every finding, and the exit code."""
+    settings = context.settings
+    with ThreadPoolExecutor(1) as pool:
+        snapshot = pool.submit(context.view).result  # taken once; its failure fails each check that needs it
+        found = installation.run_checks(
+            {
+                "service": lambda: installation.check_service(settings),
+                "login": lambda: claude_code.check_login(settings),
+                "expiry": lambda: judge_expiry(program.login(settings), time.time()),
+                "alerts": lambda: [_check_alerts(context)],
+                "sleep": lambda: [
+                    judge_sleep(awake.status(settings), awake.machine_can_sleep(), time.time())
+                ],
+                "battery": lambda: [_check_battery()],
+                "memory": lambda: [
+                    judge_room("memory", psutil.virtual_memory().available, MEMORY, "", "ccs top")
+                ],
+                "disk": lambda: [_check_disk(settings, snapshot())],
+                "sessions": lambda: [_check_sessions(snapshot())],
+                "permissions": lambda: [_check_permissions(settings, snapshot())],
+                "claude": lambda: [_check_versions(settings, snapshot())],
+            }
+        )
     return found, exit_code(found)
-
-
-def _checks(context: Context) -> list[Check]:
-    looks: dict[str, Callable[[Context], list[Check]]] = {
-        "service": installation.check_service,
-        "login": claude_code.check_login,
-        "expiry": lambda _: judge_expiry(program.login(context.settings), time.time()),
-        "alerts": _alerts,
-        "sleep": _sleep,
-        "battery": _battery,
-        "memory": lambda _: [judge_room("memory", psutil.virtual_memory().available, MEMORY, "", "ccs top")],
-        "disk": _disk,
-        "sessions": _sessions,
-        "permissions": _permissions,
-        "claude": _claude,
-    }
-    with ThreadPoolExecutor(len(looks)) as pool:
-        groups = pool.map(lambda name: attempt(name, partial(looks[name], context)), looks)
-        return [check for group in groups for check in group]
 
 
 def judge_expiry(found: program.Login | None, now: float) -> list[Check]:
@@ -65,6 +66,20 @@ def judge_expiry(found: program.Login | None, now: float) -> list[Check]:
     if at - now > LOGIN_MARGIN:
         return [ok("expiry", detail)]
     return [(fail if at - now < 1.5 * NIGHT else warn)("expiry", detail, claude_code.LOG_IN)]
+
+
+def _check_alerts(context: Context) -> Check:
+    if not (targets := delivery.destinations(context.settings)):
+        return warn("alerts", "not set up, so nobody hears of trouble", delivery.SET_UP)
+    for target in targets:
+        target.check()
+    if not delivery.destinations(Settings({"CCS_CONFIG_FILE": context.settings.config_file})):
+        fix = f'ccs config set {targets[0].setting} "${targets[0].setting}"'
+        return fail("alerts", "set only in this shell, which the service does not see", fix)
+    failing = [alert for alert in alert_store.undelivered(context.ledger) if alert.problem]
+    if failing:
+        return fail("alerts", f"{len(failing)} not delivered: {failing[-1].problem}", "ccs notify --test")
+    return ok("alerts", f"they go to {', '.join(target.name for target in targets)}")
 
 
 def judge_sleep(status: awake.Status, can_sleep: bool, now: float) -> Check:
@@ -83,6 +98,13 @@ def judge_sleep(status: awake.Status, can_sleep: bool, now: float) -> Check:
     return warn("sleep", "nothing in ccs keeps this machine awake", "ccs awake --for 8h")
 
 
+def _check_battery() -> Check:
+    battery = psutil.sensors_battery()
+    return (
+        judge_battery(battery.percent, battery.power_plugged) if battery else ok("battery", "there is none")
+    )
+
+
 def judge_battery(percent: float, plugged_in: bool | None) -> Check:
     if plugged_in:
         return ok("battery", f"plugged in, at {percent:.0f}%")
@@ -96,6 +118,41 @@ def judge_room(name: str, free: int, limits: tuple[int, int], where: str, fix: s
     if free >= limits[1]:
         return ok(name, detail)
     return (fail if free < limits[0] else warn)(name, detail, f"free some; `{fix}` shows what ccs holds")
+
+
+def _check_disk(settings: Settings, snapshot: Snapshot) -> Check:
+    """Check the fullest of the disks that ccs, Claude and the sessions write to."""
+    working_in = [entry.cwd for entry in snapshot.entries]
+    folders = [os.path.expanduser("~"), settings.state_dir, settings.projects_dir, *working_in]
+    on_disk = {os.stat(folder).st_dev: folder for folder in reversed(folders) if os.path.isdir(folder)}
+    free, folder = min((psutil.disk_usage(folder).free, folder) for folder in on_disk.values())
+    return judge_room("disk", free, DISK, f" for {tilde(folder)}", "ccs gc")
+
+
+def _check_sessions(snapshot: Snapshot) -> Check:
+    sessions = snapshot.sessions.values()
+    if stuck := [f"{one.slug} ({one.state.name})" for one in sessions if one.state.needs_person]:
+        return warn("sessions", f"waiting for you already: {', '.join(stuck)}", "ccs top")
+    return ok("sessions", "none is waiting for you")
+
+
+def _check_permissions(settings: Settings, snapshot: Snapshot) -> Check:
+    # The hub asks on purpose: it acts only when a person talks to it.
+    entries = {
+        slug: one.entry for slug, one in snapshot.sessions.items() if one.entry and slug != settings.hub_slug
+    }
+    modes = {slug: permissions.mode_of(settings, entry) for slug, entry in entries.items()}
+    if asking := [f"{slug} ({mode})" for slug, mode in modes.items() if mode in permissions.ASKING_MODES]:
+        fix = "Shift+Tab there changes the mode, as of the next prompt; /permissions allows what they need"
+        return warn("permissions", f"will stop at a prompt: {', '.join(asking)}", fix)
+    if unknown := [slug for slug, mode in modes.items() if not mode]:
+        return ok("permissions", f"none found that stops at prompts; not known yet: {', '.join(unknown)}")
+    return ok("permissions", "no session is in a mode that stops at prompts")
+
+
+def _check_versions(settings: Settings, snapshot: Snapshot) -> Check:
+    running = {slug: session.entry.version for slug, session in snapshot.sessions.items() if session.entry}
+    return judge_version(program.version(settings), running)
 
 
 def judge_version(installed: str, running: dict[str, str]) -> Check:
@@ -116,70 +173,3 @@ def _lacking(version: str) -> list[str] | None:
         return [f"{name} ({since})" for name, since in FEATURES.items() if Version(version) < since]
     except InvalidVersion:
         return None
-
-
-def _claude(context: Context) -> list[Check]:
-    sessions = context.view().sessions
-    running = {slug: session.entry.version for slug, session in sessions.items() if session.entry}
-    return [judge_version(program.version(context.settings), running)]
-
-
-def _alerts(context: Context) -> list[Check]:
-    if not (targets := delivery.destinations(context.settings)):
-        return [warn("alerts", "not set up, so nobody hears of trouble", delivery.SET_UP)]
-    for target in targets:
-        target.check()
-    if not delivery.destinations(Settings({"CCS_CONFIG_FILE": context.settings.config_file})):
-        fix = f'ccs config set {targets[0].setting} "${targets[0].setting}"'
-        return [fail("alerts", "set only in this shell, which the service does not see", fix)]
-    failing = [alert for alert in alert_store.undelivered(context.ledger) if alert.problem]
-    if failing:
-        return [fail("alerts", f"{len(failing)} not delivered: {failing[-1].problem}", "ccs notify --test")]
-    return [ok("alerts", f"they go to {', '.join(target.name for target in targets)}")]
-
-
-def _sleep(context: Context) -> list[Check]:
-    return [judge_sleep(awake.status(context.settings), awake.machine_can_sleep(), time.time())]
-
-
-def _battery(context: Context) -> list[Check]:
-    battery = psutil.sensors_battery()
-    return [
-        judge_battery(battery.percent, battery.power_plugged) if battery else ok("battery", "there is none")
-    ]
-
-
-def _disk(context: Context) -> list[Check]:
-    """The fullest of the disks that ccs, Claude and the sessions write to."""
-    working_in = [entry.cwd for entry in context.view().entries]
-    folders = [
-        os.path.expanduser("~"),
-        context.settings.state_dir,
-        context.settings.projects_dir,
-        *working_in,
-    ]
-    on_disk = {os.stat(folder).st_dev: folder for folder in reversed(folders) if os.path.isdir(folder)}
-    free, folder = min((psutil.disk_usage(folder).free, folder) for folder in on_disk.values())
-    return [judge_room("disk", free, DISK, f" for {tilde(folder)}", "ccs gc")]
-
-
-def _sessions(context: Context) -> list[Check]:
-    sessions = context.view().sessions.values()
-    if stuck := [f"{one.slug} ({one.state.name})" for one in sessions if one.state.needs_person]:
-        return [warn("sessions", f"waiting for you already: {', '.join(stuck)}", "ccs top")]
-    return [ok("sessions", "none is waiting for you")]
-
-
-def _permissions(context: Context) -> list[Check]:
-    sessions = context.view().sessions
-    # The hub asks on purpose: it acts only when a person talks to it.
-    entries = {
-        slug: one.entry for slug, one in sessions.items() if one.entry and slug != context.settings.hub_slug
-    }
-    modes = {slug: permissions.mode_of(context.settings, entry) for slug, entry in entries.items()}
-    if asking := [f"{slug} ({mode})" for slug, mode in modes.items() if mode in permissions.ASKING_MODES]:
-        fix = "Shift+Tab there changes the mode, as of the next prompt; /permissions allows what they need"
-        return [warn("permissions", f"will stop at a prompt: {', '.join(asking)}", fix)]
-    if unknown := [slug for slug, mode in modes.items() if not mode]:
-        return [ok("permissions", f"none found that stops at prompts; not known yet: {', '.join(unknown)}")]
-    return [ok("permissions", "no session is in a mode that stops at prompts")]

@@ -36,16 +36,16 @@ def second_opinion(root: str, failed_id: str, status: str) -> None:
     if just_launched and state.boot == seen.boot and not state.pid:
         from ccs.versions import install_root
 
-        doubter = "doubted by the previous" if this_copy.is_version() else "doubted by the copy"
+        subject = "doubted by the previous" if this_copy.is_version() else "doubted by the copy"
         failed = decision.health.state in ("stopped", "absent", "needs-attention")
-        if failed and install_root.should_announce(settings, doubter, failed_id):
+        if failed and install_root.should_announce(settings, subject, failed_id):
             print("force")
     elif decision.action == "start":
         print("overdue", state.launch)
 
 
 def switch_back(root: str, failed_id: str, status: str) -> None:
-    """This copy has done the tick in the other's place."""
+    """Make this copy the current version, after it has done the tick that `failed_id` could not."""
     from ccs.versions import update
 
     settings = _settings(root)

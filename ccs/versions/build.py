@@ -10,7 +10,6 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import Distribution, PathDistribution, distributions
 from itertools import count
@@ -42,7 +41,7 @@ STAND_INS = {"current": "raise RuntimeError", "previous": "def main(): print('re
 
 
 def quietly(step: str) -> None:
-    """The progress of work that nobody watches."""
+    """Report no progress, for work that nobody watches."""
 
 
 def copy_running(folder: Path) -> None:
@@ -51,7 +50,7 @@ def copy_running(folder: Path) -> None:
             shutil.copytree(Path(this_copy.FOLDER, name), folder / name)
 
 
-def new_record(store: InstallRoot, folder: Path, commit: str, source: str) -> Version:
+def new_record(root: InstallRoot, folder: Path, commit: str, source: str) -> Version:
     """The record for the ccs in `folder`, with an id that nothing in `versions/` has."""
     version = _distribution(folder).version
     commit = commit or running.commit_in(version)
@@ -61,7 +60,7 @@ def new_record(store: InstallRoot, folder: Path, commit: str, source: str) -> Ve
     base = "-".join(filter(None, [version.partition("+")[0], *marks]))
     ids = (base if number == 1 else f"{base}.{number}" for number in count(1))
     return Version(
-        id=next(name for name in ids if not os.path.lexists(store.folder(name))),
+        id=next(name for name in ids if not os.path.lexists(root.folder(name))),
         version=version,
         commit=commit,
         source=source.encode(errors="replace").decode(),
@@ -72,7 +71,7 @@ def new_record(store: InstallRoot, folder: Path, commit: str, source: str) -> Ve
     )
 
 
-def complete(folder: Path, version: Version, progress: Progress, wheels_in: str = "") -> None:
+def complete(folder: Path, version: Version, progress: Progress = quietly, wheels_in: str = "") -> None:
     """Add the libraries, the bytecode and the record."""
     requirements = _required_by(_distribution(folder))
     at_hand = _find_libraries(requirements, sys.path) if this_copy.fits_python() else None
@@ -139,7 +138,7 @@ def _find_libraries(requirements: list[Requirement], folders: list[str]) -> list
 
 
 def _is_whole(library: Distribution) -> bool:
-    """A damaged library would otherwise be handed down to every later version."""
+    """Whether a library's files have their recorded sizes, or damage would pass to every later version."""
     base = str(library.locate_file(""))
     try:
         return all(os.path.getsize(f"{base}/{name}") == int(size) for name, size in _files(library) if size)
@@ -148,7 +147,7 @@ def _is_whole(library: Distribution) -> bool:
 
 
 def _share_libraries(libraries: Iterable[Distribution], folder: Path) -> None:
-    """Hard links where possible: installers replace files and never write into them."""
+    """Copy libraries, with hard links where possible: installers never write into a file."""
     places = {
         Path(str(library.locate_file(name)))
         for library in libraries
@@ -186,6 +185,7 @@ def check_imports(folder: Path, version: Version) -> None:
 
 
 def smoke_test(folder: Path, version: Version, work: Path) -> None:
+    """Raise `Unfit` unless a version runs and could be left again. The running version judges."""
     check_imports(folder, version)
     trial, script = _trial_root(folder, work)
     trial.folder(version.id).symlink_to(folder)
@@ -207,7 +207,7 @@ def _launcher_rescues(folder: Path, version: Version, work: Path) -> None:
         (trial.folder(link) / "ccs").mkdir(parents=True)
         (trial.folder(link) / "ccs/__init__.py").touch()
         (trial.folder(link) / "ccs/__main__.py").write_text(code)
-        replace(version, id=link).write_into(trial.folder(link))
+        version._replace(id=link).write_into(trial.folder(link))
         trial.point(link, trial.find(link))
     tick = _run_trial("its launcher", script, "hub", "up", "--quiet", "--service")
     if "rescued" not in tick.out:
@@ -216,10 +216,10 @@ def _launcher_rescues(folder: Path, version: Version, work: Path) -> None:
 
 def _trial_root(folder: Path, work: Path) -> tuple[InstallRoot, str]:
     trial = InstallRoot(str(work / f"trial-{os.urandom(4).hex()}"))
-    (trial.root / "versions").mkdir(parents=True)
+    (trial.path / "versions").mkdir(parents=True)
     if not os.path.isfile(source := launcher.script_of(str(folder))):
         raise Unfit("it has no launcher")
-    launcher.install(source, script := str(trial.root / "bin/ccs"))
+    launcher.install(source, script := str(trial.path / "bin/ccs"))
     return trial, script
 
 

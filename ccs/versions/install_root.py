@@ -7,11 +7,11 @@ import shutil
 import sys
 import time
 import tomllib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple, TypedDict
 
 import tomli_w
 
@@ -27,13 +27,14 @@ from ccs.store.events import EventName
 from ccs.versions.running import RECORD_FILE
 
 REMEMBERED_REJECTIONS = 200
-LIST_THEM = "see `ccs update --list`"
+SEE_THE_LIST = "see `ccs update --list`"
 OUR_FILES = ("bin/ccs", "current", "previous", "copy", "state.json", "checked.json", "tick-limit", "hub-pid")
 EDITABLE_FILES = ("dev/bin/ccs", "dev/copy")
 
 
-@dataclass(frozen=True)
-class Version:
+class Version(NamedTuple):
+    """One installed copy of ccs, as its `ccs-version.toml` describes it."""
+
     id: str
     version: str
     commit: str  # empty if nothing says
@@ -45,61 +46,88 @@ class Version:
 
     @property
     def names(self) -> set[str]:
-        """What a source may call it: git goes by commit, wheels by version."""
+        """The names that a source may have for it: its commit in git, its number in a wheel."""
         return {self.commit, self.version} - {""}
 
     def write_into(self, folder: Path) -> None:
-        files.write(str(folder / RECORD_FILE), tomli_w.dumps(asdict(self)).encode())
+        files.write(str(folder / RECORD_FILE), tomli_w.dumps(self._asdict()).encode())
         files.write(str(folder / LAUNCH_FILE), os.fsencode(f"{self.id}\n{self.python}\n{self.python_tag}\n"))
 
 
-@dataclass
-class State:
-    origin: dict[str, str] = field(default_factory=dict)  # the source that ccs was installed from
-    checkout: dict[str, str] = field(default_factory=dict)  # what the checkout in CCS_UPDATE_SOURCE follows
+class State(NamedTuple):
+    """What updates remember, in `state.json`."""
+
+    origin: Mapping[str, str] = {}  # the source that ccs was installed from
+    checkout: Mapping[str, str] = {}  # what the checkout in CCS_UPDATE_SOURCE follows
     pinned: bool = False
-    rejected: dict[str, str] = field(default_factory=dict)  # why, by commit or version
-    last_update: dict[str, str] = field(default_factory=dict)  # time, event, detail
-    reported: dict[str, str] = field(default_factory=dict)  # the last word on each subject
+    rejected: Mapping[str, str] = {}  # why, by commit or version
+    last_update: Mapping[str, str] = {}  # time, event, detail
+    reported: Mapping[str, str] = {}  # what was last announced on each subject
     units_of: str = ""  # the version that has been asked to refresh the service
     followed: str = ""  # the git source that was last seen to hold the installed commit
 
     def rejection(self, *names: str) -> str:
+        """Why the release with these names is not installed automatically; empty if it may be."""
         return next((why for name, why in self.rejected.items() if _is_among(name, names)), "")
 
-    def forgive(self, *names: str) -> None:
-        self.rejected = {name: why for name, why in self.rejected.items() if not _is_among(name, names)}
+    def with_rejection(self, reason: str, *names: str) -> "State":
+        recent = dict([*self.rejected.items()][-REMEMBERED_REJECTIONS:])
+        return self._replace(rejected=recent | dict.fromkeys(names, reason))
 
-    def reject(self, reason: str, *names: str) -> None:
-        self.rejected = dict([*self.rejected.items()][-REMEMBERED_REJECTIONS:]) | dict.fromkeys(names, reason)
+    def without_rejection(self, *names: str) -> "State":
+        others = {name: why for name, why in self.rejected.items() if not _is_among(name, names)}
+        return self._replace(rejected=others)
+
+
+StateChange = Callable[[State], State]
+ChangeJson = TypedDict("ChangeJson", {"changed": bool, "from": str, "to": str, "pinned": bool})
+
+
+class Change(NamedTuple):
+    """What an update, a rollback or a pin did. `before` and `after` are ids of versions."""
+
+    before: str
+    after: str
+    detail: str
+    pinned: bool = False
+
+    def as_json(self) -> ChangeJson:
+        changed = self.before != self.after
+        return {"changed": changed, "from": self.before, "to": self.after, "pinned": self.pinned}
+
+
+class Overtaken(CcsError):
+    """A pin, a blocker or another update came first while a switch was being prepared."""
+
+    code = "update-raced"
 
 
 def _is_among(name: str, names: Iterable[str]) -> bool:
-    """A wheel knows only the start of its commit."""
+    """Commits match by prefix, since a wheel knows only the start of its commit."""
     pairs = (sorted((name, other), key=len) for other in names)
     return any(a == b or (re.fullmatch("[0-9a-f]{7,}", a) and b.startswith(a)) for a, b in pairs)
 
 
 class InstallRoot:
-    def __init__(self, root: str) -> None:
-        self.root = Path(root)
+    def __init__(self, path: str) -> None:
+        self.path = Path(path)
 
     def folder(self, version_id: str) -> Path:
-        return self.root / "versions" / version_id
+        return self.path / "versions" / version_id
 
     def find(self, version_id: str) -> Version | None:
-        """None also for whatever else someone keeps in `versions/`, such as a copy of a version."""
+        """The version with this id. Anything else in `versions/`, such as a backup of one, gives None."""
         folder = self.folder(version_id)
         try:
             record = tomllib.loads((folder / RECORD_FILE).read_text(encoding="utf-8"))
-            version = Version(**{known.name: record[known.name] for known in fields(Version)})
+            version = Version(**{name: record[name] for name in Version._fields})
         except (OSError, ValueError, KeyError):
             return None
         return version if version.id == version_id and not folder.is_symlink() else None
 
     def all(self) -> list[Version]:
-        """Newest first."""
-        found = filter(None, map(self.find, files.names_in(str(self.root / "versions"))))
+        """Every kept version, newest first."""
+        found = filter(None, map(self.find, files.names_in(str(self.path / "versions"))))
         return sorted(found, key=lambda version: version.time, reverse=True)
 
     def current(self) -> Version | None:
@@ -110,68 +138,67 @@ class InstallRoot:
 
     def point(self, link: str, version: Version | None) -> None:
         if not version:
-            files.remove(str(self.root / link))
+            files.remove(str(self.path / link))
             return
-        fresh = self.root / f"{link}.tmp"
+        fresh = self.path / f"{link}.tmp"
         fresh.unlink(missing_ok=True)
         fresh.symlink_to(f"versions/{version.id}")
-        fresh.replace(self.root / link)
+        fresh.replace(self.path / link)
 
     def state(self) -> State:
-        saved, state = files.read_state(str(self.root / "state.json")), State()
-        for name, default in vars(state).items():
-            if isinstance(saved.get(name), type(default)):
-                setattr(state, name, saved[name])
-        return state
+        saved = files.read_state(str(self.path / "state.json"))
+        defaults = State()._asdict().items()
+        return State(
+            **{key: saved[key] for key, empty in defaults if isinstance(saved.get(key), type(empty))}
+        )
 
     def save(self, state: State) -> None:
-        """Under `switch_lock`. Keys that only a newer version knows are kept."""
-        path = str(self.root / "state.json")
-        files.write_state(path, files.read_state(path) | vars(state))
+        """The caller holds `switch_lock`. Keys that only a newer version knows are kept."""
+        path = str(self.path / "state.json")
+        files.write_state(path, files.read_state(path) | state._asdict())
 
-    @contextmanager
-    def editing_state(self) -> Iterator[State]:
+    def change_state(self, change: StateChange) -> None:
         with self.switch_lock():
-            yield (state := self.state())
-            self.save(state)
+            self.save(change(self.state()))
 
     def switch_lock(self) -> Lock:
-        """Held for a moment around each change to the links, the state or the list of versions."""
-        return Lock(str(self.root), "switch", 30)
+        """The lock for each change to the links, the state or the list of versions."""
+        return Lock(str(self.path), "switch", 30)
 
     def update_lock(self, timeout: float) -> Lock:
-        """Held for the whole of an update."""
-        return Lock(str(self.root), "update", timeout)
+        """The lock that is held for the whole of an update."""
+        return Lock(str(self.path), "update", timeout)
 
     @contextmanager
-    def workshop(self) -> Iterator[Path]:
+    def staging_folder(self) -> Iterator[Path]:
         """An empty folder on the versions' file system. Those of killed processes are cleared first."""
-        for leftover in self.made_in("staging"):
-            if not Lock(str(self.root), f"staging.{leftover.name}").is_held():
+        for leftover in self.own_entries("staging"):
+            if not Lock(str(self.path), f"staging.{leftover.name}").is_held():
                 shutil.rmtree(leftover, ignore_errors=True)
-        folder = self.root / "staging" / os.urandom(6).hex()
-        files.make_folder(str(self.root))
-        with Lock(str(self.root), f"staging.{folder.name}"):
+        folder = self.path / "staging" / os.urandom(6).hex()
+        files.make_folder(str(self.path))
+        with Lock(str(self.path), f"staging.{folder.name}"):
             try:
                 yield Path(files.make_folder(str(folder)))
             finally:
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def made_in(self, folder: str) -> list[Path]:
-        """Only what has one of ccs's own names, since the root may be a folder that holds other things."""
-        names = files.names_in(str(self.root / folder))
-        return [self.root / folder / name for name in names if re.fullmatch(r"[0-9a-f]{12}|\d+-\d+", name)]
+    def own_entries(self, folder: str) -> list[Path]:
+        """The entries of a folder that ccs named, since the root may also hold other things."""
+        names = files.names_in(str(self.path / folder))
+        return [self.path / folder / name for name in names if re.fullmatch(r"[0-9a-f]{12}|\d+-\d+", name)]
 
     def prune(self, keep: int) -> None:
-        with self.workshop() as bin_, self.switch_lock():
+        """Remove the oldest versions beyond `keep`, except those that a process is running."""
+        with self.staging_folder() as trash, self.switch_lock():
             for version in surplus(self.all(), [self.current(), self.previous()], keep):
                 with suppress(OSError), open(self.folder(version.id) / LAUNCH_FILE, "ab") as in_use:
                     fcntl.flock(in_use, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    self.folder(version.id).rename(bin_ / version.id)  # so that none is ever half there
+                    self.folder(version.id).rename(trash / version.id)  # so that none is ever half there
 
     def _linked(self, link: str) -> Version | None:
         try:
-            return self.find((self.root / link).readlink().name)
+            return self.find((self.path / link).readlink().name)
         except OSError:
             return None
 
@@ -181,124 +208,94 @@ def surplus(newest_first: list[Version], needed: list[Version | None], keep: int
     return spare[max(keep - (len(newest_first) - len(spare)), 0) :]
 
 
-def announce(settings: Settings, event: EventName, detail: str) -> None:
-    """The ledger's `update-failed` is what raises an alert."""
-    with suppress(OSError, CcsError), InstallRoot(settings.install_root).editing_state() as state:
-        state.last_update = {"time": clock.format_utc(time.time()), "event": event, "detail": detail}
-    with suppress(OSError, CcsError), closing(Context(settings).ledger) as ledger:
-        events.add(ledger, "", event, detail)
-    logs.append(settings.hub_log, event, detail)
-
-
-def should_announce(settings: Settings, subject: str, word: str) -> bool:
-    """Whether the last word on a subject was another, so that a lasting state is reported once."""
-    store = InstallRoot(settings.install_root)
-    if store.state().reported.get(subject, "") == word:
-        return False
-    with suppress(OSError, CcsError), store.editing_state() as state:
-        state.reported[subject] = word
-    return True
-
-
-class Overtaken(CcsError):
-    """Someone decided otherwise while this switch was being prepared. No version is at fault."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(message, code="update-raced")
-
-
-@dataclass(frozen=True)
-class Change:
-    before: str
-    after: str
-    detail: str
-    pinned: bool = False
-
-    def as_json(self) -> dict[str, str | bool]:
-        changed = self.before != self.after
-        return {"changed": changed, "from": self.before, "to": self.after, "pinned": self.pinned}
-
-
 def switch(
     settings: Settings,
     version: Version,
     *,
     instead_of: Version | None,
     staged: Path | None = None,
-    change: Callable[[State], None] = lambda state: None,
+    change: StateChange = lambda state: state,
 ) -> None:
-    """Each step leaves a working ccs, so it may be killed between any two. `change` edits the state."""
-    store = InstallRoot(settings.install_root)
-    with store.switch_lock():
-        if store.current() != instead_of:
-            raise Overtaken("another ccs changed the version meanwhile; try again")
-        state = store.state()
-        change(state)
-        state.forgive(*version.names)
+    """Make a version current. Each step leaves a working ccs, so it may be killed between any two."""
+    root = InstallRoot(settings.install_root)
+    with root.switch_lock():
+        if root.current() != instead_of:
+            raise Overtaken("another ccs changed the version meanwhile", "try again")
+        state = change(root.state()).without_rejection(*version.names)
         if not instead_of and not state.units_of:  # whoever installs the service is about to write them
-            state.units_of = version.id
-        store.save(state)
+            state = state._replace(units_of=version.id)
+        root.save(state)
         if staged:
-            files.make_folder(str(store.root / "versions"))
-            staged.rename(store.folder(version.id))
-        elif not store.find(version.id):
-            raise CcsError(f"{version.id} has been removed", LIST_THEM)
-        store.point("previous", choose_previous(version, [instead_of, store.previous(), *store.all()], state))
-        store.point("current", version)
+            files.make_folder(str(root.path / "versions"))
+            staged.rename(root.folder(version.id))
+        elif not root.find(version.id):
+            raise CcsError(f"{version.id} has been removed", SEE_THE_LIST)
+        root.point("previous", _choose_previous(version, [instead_of, root.previous(), *root.all()], state))
+        root.point("current", version)
     finish_switch(settings)
 
 
-def choose_previous(current: Version, candidates: list[Version | None], state: State) -> Version | None:
+def _choose_previous(current: Version, candidates: list[Version | None], state: State) -> Version | None:
     """The first candidate that is other code than `current` and has not been rejected."""
     others = (version for version in candidates if version and version.digest != current.digest)
     return next((version for version in others if not state.rejection(*version.names)), None)
 
 
 def finish_switch(settings: Settings) -> None:
-    """What follows a switch. Every check does it again, and so makes up for a kill or a full disk."""
-    store = InstallRoot(settings.install_root)
+    """Prune, and renew the launcher and the service. Each check repeats this, in case it was cut short."""
+    root = InstallRoot(settings.install_root)
     with suppress(OSError, CcsError):
-        store.prune(settings.keep_versions)
+        root.prune(settings.keep_versions)
     with suppress(OSError, CcsError):
-        with store.switch_lock():
-            if not (current := store.current()):
+        with root.switch_lock():
+            if not (current := root.current()):
                 return
-            launcher.install(launcher.script_of(str(store.folder(current.id))), launcher.path(settings))
+            launcher.install(launcher.script_of(str(root.folder(current.id))), launcher.path(settings))
         # A little longer than a tick gives itself.
         seconds = 2 * settings.new_timeout + settings.hub_rc_timeout + 90
-        files.write_if_changed(str(store.root / "tick-limit"), b"%d\n" % seconds)
-        if store.state().units_of != current.id:
+        files.write_if_changed(str(root.path / "tick-limit"), b"%d\n" % seconds)
+        if root.state().units_of != current.id:
             jobs.start(settings, jobs.RefreshService(), timeout=120)
-            with store.editing_state() as state:
-                state.units_of = current.id
+            root.change_state(lambda state: state._replace(units_of=current.id))
+
+
+def rejecting(reason: str, *names: str) -> StateChange:
+    return lambda state: state.with_rejection(reason, *names)
 
 
 def roll_back(settings: Settings) -> Change:
-    store = InstallRoot(settings.install_root)
-    current, previous = store.current(), store.previous()
+    root = InstallRoot(settings.install_root)
+    current, previous = root.current(), root.previous()
     if not current or not previous or previous == current:
-        raise CcsError("there is no previous version to go back to", LIST_THEM, code="no-previous")
-    _check_python(store, previous)
-    reason = "it was rolled back"
-    switch(settings, previous, instead_of=current, change=lambda state: state.reject(reason, *current.names))
+        raise CcsError("there is no previous version to go back to", SEE_THE_LIST, code="no-previous")
+    _check_python(root, previous)
+    switch(settings, previous, instead_of=current, change=rejecting("it was rolled back", *current.names))
     announce(settings, "updated", f"{current.id} -> {previous.id} (rolled back)")
     detail = f"Back on {previous.id}. {current.id} is not installed again by itself; a newer one is."
-    return Change(current.id, previous.id, detail, store.state().pinned)
+    return Change(current.id, previous.id, detail, root.state().pinned)
 
 
 def pin(settings: Settings, wanted: str) -> Change:
-    store = InstallRoot(settings.install_root)
-    current, version = store.current(), version_named(store.all(), wanted)
-    _check_python(store, version)
-    switch(settings, version, instead_of=current, change=lambda state: setattr(state, "pinned", True))
+    root = InstallRoot(settings.install_root)
+    current, version = root.current(), version_named(root.all(), wanted)
+    _check_python(root, version)
+    switch(settings, version, instead_of=current, change=lambda state: state._replace(pinned=True))
     before = current.id if current else ""
     if current != version:
         announce(settings, "updated", f"{before or 'nothing'} -> {version.id} (pinned)")
     return Change(before, version.id, f"Pinned to {version.id} until `ccs update --unpin`.", pinned=True)
 
 
+def unpin(settings: Settings) -> Change:
+    root = InstallRoot(settings.install_root)
+    was_pinned = root.state().pinned
+    root.change_state(lambda state: state._replace(pinned=False))
+    name = current.id if (current := root.current()) else ""
+    return Change(name, name, "Unpinned; updates go on." if was_pinned else "No version was pinned.")
+
+
 def version_named(versions: list[Version], wanted: str) -> Version:
-    """`wanted` is an id or a version's number, or the start of an id or of a commit."""
+    """The one version that has this id or number, or whose id or commit starts this way."""
     wanted = wanted.strip().lower()
     matches = (
         [version for version in versions if wanted == version.id]
@@ -307,46 +304,58 @@ def version_named(versions: list[Version], wanted: str) -> Version:
     )
     if len(matches) != 1:
         found = "several kept versions match" if matches else "no kept version matches"
-        raise UsageError(f"{found} `{wanted}`", LIST_THEM)
+        raise UsageError(f"{found} `{wanted}`", SEE_THE_LIST)
     return matches[0]
 
 
-def unpin(settings: Settings) -> Change:
-    store = InstallRoot(settings.install_root)
-    with store.editing_state() as state:
-        was_pinned, state.pinned = state.pinned, False
-    name = current.id if (current := store.current()) else ""
-    return Change(name, name, "Unpinned; updates go on." if was_pinned else "No version was pinned.")
-
-
-def _check_python(store: InstallRoot, version: Version) -> None:
-    """With libraries for a Python that is gone, it could not even run the command that undoes this."""
+def _check_python(root: InstallRoot, version: Version) -> None:
+    """Refuse a version whose Python is gone: it could not even run the command that undoes the switch."""
     if version.python_tag != sys.implementation.cache_tag:
         from ccs.versions import build
 
         try:
-            build.check_imports(store.folder(version.id), version)
+            build.check_imports(root.folder(version.id), version)
         except CcsError as error:
             why = f"was built for another Python ({version.python_tag}) and no longer runs"
-            raise CcsError(f"{version.id} {why}", LIST_THEM, code="other-python") from error
+            raise CcsError(f"{version.id} {why}", SEE_THE_LIST, code="other-python") from error
 
 
 def remove_all(settings: Settings) -> list[str]:
     """Remove what ccs put under the install root, and nothing else. Returns the versions' ids."""
-    store = InstallRoot(settings.install_root)
+    root = InstallRoot(settings.install_root)
     for kind in (jobs.Update, jobs.RefreshService):
         jobs.cancel(settings, kind)
-    with store.update_lock(60), store.workshop() as bin_, store.switch_lock():
+    with root.update_lock(60), root.staging_folder() as trash, root.switch_lock():
         for name in (*OUR_FILES, *EDITABLE_FILES):
-            for path in [store.root / name, *store.root.glob(f"{name}.tmp*")]:  # and a killed writer's
+            for path in [root.path / name, *root.path.glob(f"{name}.tmp*")]:  # and a killed writer's
                 files.remove(str(path))
-        ids = [version.id for version in store.all()]
+        ids = [version.id for version in root.all()]
         for version_id in ids:
-            store.folder(version_id).rename(bin_ / version_id)
-        for made in [*store.made_in("mirrors"), *store.made_in("seen")]:
-            made.rename(bin_ / made.name)
-    shutil.rmtree(store.root / "locks", ignore_errors=True)
+            root.folder(version_id).rename(trash / version_id)
+        for made in [*root.own_entries("mirrors"), *root.own_entries("seen")]:
+            made.rename(trash / made.name)
+    shutil.rmtree(root.path / "locks", ignore_errors=True)
     for name in ("bin", "dev/bin", "dev", "versions", "mirrors", "seen", "staging", ""):
         with suppress(OSError):
-            (store.root / name).rmdir()
+            (root.path / name).rmdir()
     return ids
+
+
+def announce(settings: Settings, event: EventName, detail: str) -> None:
+    """Tell doctor, the hub's log and the ledger, where `update-failed` raises an alert."""
+    last = {"time": clock.format_utc(time.time()), "event": event, "detail": detail}
+    with suppress(OSError, CcsError):
+        InstallRoot(settings.install_root).change_state(lambda state: state._replace(last_update=last))
+    with suppress(OSError, CcsError), closing(Context(settings).ledger) as ledger:
+        events.add(ledger, "", event, detail)
+    logs.append(settings.hub_log, event, detail)
+
+
+def should_announce(settings: Settings, subject: str, outcome: str) -> bool:
+    """Record a subject's outcome and say whether it is new, so that a lasting one is announced once."""
+    root = InstallRoot(settings.install_root)
+    if root.state().reported.get(subject, "") == outcome:
+        return False
+    with suppress(OSError, CcsError):
+        root.change_state(lambda state: state._replace(reported={**state.reported, subject: outcome}))
+    return True

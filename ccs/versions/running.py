@@ -1,11 +1,18 @@
 """What `ccs version` says about the copy that is running."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 from ccs.core import files, this_copy
 
 RECORD_FILE = "ccs-version.toml"
 EDITABLE = "this is an editable install, which runs its checkout and never updates"
+
+
+class VersionJson(TypedDict):
+    version: str
+    commit: str
+    id: str
+    dev: bool
 
 
 def version() -> str:
@@ -39,12 +46,12 @@ def upstream() -> dict[str, str]:
 
 
 def commit_in(version: str) -> str:
-    """Between releases a version ends in `+g<commit>`."""
+    """The commit in a version number, which between releases ends in `+g<commit>`."""
     local = version.partition("+")[2].partition(".")[0]
     return local[1:] if local.startswith("g") and not local[1:].strip("0123456789abcdef") else ""
 
 
-def as_json() -> dict[str, str | bool]:
+def as_json() -> VersionJson:
     version_id = next(iter(this_copy.launch_lines()), "")
     return {"version": version(), "commit": commit(), "id": version_id, "dev": this_copy.is_editable()}
 

@@ -8,7 +8,7 @@ from ccs.core.settings import Settings
 
 JOB_SECONDS = 1200
 REBUILD_INTERVAL = 600  # until the rebuild, compiled libraries may not load
-BLOCKER_SECONDS = 24 * 3600
+BLOCKER_SECONDS = 24 * 3600  # so that a blocker whose owner died does not stop updates for ever
 
 
 def check_if_due(settings: Settings) -> None:
@@ -32,7 +32,7 @@ def check_if_due(settings: Settings) -> None:
 
 
 def is_due(last: object, now: float, interval: float) -> bool:
-    """A clock that was set back delays a check by two intervals at most."""
+    """Whether `interval` has passed. A clock that was set back delays this by two intervals at most."""
     return not isinstance(last, int | float) or not abs(now - last) < interval
 
 
@@ -42,7 +42,11 @@ def needs_rebuild() -> bool:
 
 
 def block_updates(settings: Settings, name: str, reason: str) -> None:
-    """Place or renew a hold. `name` is a file name; `reason` reads like `relay docs is running`."""
+    """Place or renew a blocker, for work that should end on the version that it began with.
+
+    It stops neither a person's `ccs update` nor a rescue. `name` is a file name, and `reason` reads like
+    `relay docs is running`.
+    """
     files.write_state(
         f"{_blockers_folder(settings)}/{name}.json", {"at": time.time(), "reason": reason}, durable=False
     )
@@ -53,11 +57,11 @@ def unblock_updates(settings: Settings, name: str) -> None:
 
 
 def update_blocker(settings: Settings) -> str:
-    """Why updates are held; empty if they are not."""
+    """Why automatic updates are blocked; empty if they are not."""
     for name in sorted(files.names_in(_blockers_folder(settings))):
-        hold = files.read_state(f"{_blockers_folder(settings)}/{name}")
-        if not is_due(hold.get("at"), time.time(), BLOCKER_SECONDS):
-            return str(hold.get("reason") or name)
+        blocker = files.read_state(f"{_blockers_folder(settings)}/{name}")
+        if not is_due(blocker.get("at"), time.time(), BLOCKER_SECONDS):
+            return str(blocker.get("reason") or name)
     return ""
 
 

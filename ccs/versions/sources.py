@@ -6,8 +6,8 @@ There is no default index: the `ccs` on PyPI is a stranger's package.
 import os
 import re
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -38,18 +38,19 @@ _OF_ANOTHER_REPOSITORY = (
     "GIT_OBJECT_DIRECTORY",
 )
 _CONFIG = [("core.hooksPath", os.devnull), ("core.autocrlf", "false"), ("gc.autoDetach", "false")]
-_HELPER = """!f() { printf 'username=%s\\npassword=%s\\n' "$SOURCE_USER" "$SOURCE_PASSWORD"; }; f"""
+_CREDENTIAL_HELPER = (
+    """!f() { printf 'username=%s\\npassword=%s\\n' "$SOURCE_USER" "$SOURCE_PASSWORD"; }; f"""
+)
 
 
-@dataclass(frozen=True)
-class Source:
-    kind: str  # git, folder or index; a checkout until `_followed` has looked at it
+class Source(NamedTuple):
+    kind: str  # git, folder or index; a checkout until `_upstream_of` has looked at it
     location: str
     ref: str = ""  # the branch, tag or commit asked for
     commit: str = ""  # what `ref` was at install time; it holds unless `ref` is a branch
 
     def __str__(self) -> str:
-        """Safe to show, and `parse` reads it back."""
+        """The source without its secrets, in a form that `parse` reads back."""
         prefix = "git+" if self.kind == "git" else ""
         return without_secrets(prefix + self.location) + (f"@{self.ref}" if self.ref else "")
 
@@ -95,17 +96,17 @@ def _local(path: str, is_git: bool) -> Source:
 
 
 def of_running_copy(settings: Settings) -> Source | None:
-    """What the installer noted. An install by name or from a source archive has no source."""
+    """The source that the installer recorded. An install by name or from a source archive has none."""
     noted = running.direct_url()
     url = str(noted.get("url", ""))
     if vcs := noted.get("vcs_info"):
         ref = vcs.get("requested_revision", "")
-        return replace(parse(f"git+{url}"), ref=ref, commit=vcs.get("commit_id", "") if ref else "")
+        return parse(f"git+{url}")._replace(ref=ref, commit=vcs.get("commit_id", "") if ref else "")
     if not url.startswith("file://"):
         return None
     source = parse(url)
     if source.kind == "checkout":
-        return _followed(settings, source)
+        return _upstream_of(settings, source)
     if "dir_info" in noted and (upstream := running.upstream()):  # the checkout is gone
         return Source("git", upstream["url"], upstream["branch"])
     return source if url.endswith(".whl") else None
@@ -119,10 +120,11 @@ def of_installed(settings: Settings) -> Source | None:
 
 
 def chosen(settings: Settings) -> Source:
-    store = InstallRoot(settings.install_root)
+    """The source of updates: the configured one, or else the one that ccs was installed from."""
+    root = InstallRoot(settings.install_root)
     if settings.update_source:
-        return _configured(settings, store)
-    origin = store.current() and store.state().origin
+        return _configured(settings, root)
+    origin = root.current() and root.state().origin
     source = _restored(origin) if origin else of_installed(settings)
     if not source:
         raise CcsError(
@@ -131,27 +133,28 @@ def chosen(settings: Settings) -> Source:
     return source
 
 
-def _configured(settings: Settings, store: InstallRoot) -> Source:
+def _configured(settings: Settings, root: InstallRoot) -> Source:
     """What a checkout follows is recorded, so that it may be deleted or moved to another branch."""
-    if (recorded := store.state().checkout).get("setting") == settings.update_source:
+    if (recorded := root.state().checkout).get("setting") == settings.update_source:
         return _restored(recorded)
     if (source := parse(settings.update_source)).kind == "checkout":
-        source = _followed(settings, source)
-        with suppress(OSError), store.editing_state() as state:
-            state.checkout = asdict(source) | {"setting": settings.update_source}
+        source = _upstream_of(settings, source)
+        checkout = source._asdict() | {"setting": settings.update_source}
+        with suppress(OSError):
+            root.change_state(lambda state: state._replace(checkout=checkout))
     return source
 
 
-def _followed(settings: Settings, checkout: Source) -> Source:
+def _upstream_of(settings: Settings, checkout: Source) -> Source:
     return Source("git", *Repository(settings.git_bin, checkout.location).upstream())
 
 
-def _restored(saved: dict[str, str]) -> Source:
-    return Source(*(saved.get(name, "") for name in ("kind", "location", "ref", "commit")))
+def _restored(saved: Mapping[str, str]) -> Source:
+    return Source(*(saved.get(name, "") for name in Source._fields))
 
 
 class Refs(NamedTuple):
-    """Commits by name."""
+    """The commits that a remote's HEAD, branches and tags point to."""
 
     head: str
     branches: dict[str, str]
@@ -177,7 +180,7 @@ class Repository:
         self.folder = Path(folder)
 
     def commit_of(self, name: str) -> str:
-        """Empty if there is no such commit here."""
+        """The full commit for a name; empty if this repository has none."""
         return self._answer("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
 
     def upstream(self) -> tuple[str, str]:
@@ -231,7 +234,7 @@ class Repository:
             raise
 
     def discard(self) -> None:
-        """A mirror is only a cache, and a damaged one would fail for ever."""
+        """Delete the mirror. It is only a cache, and a damaged one would fail for ever."""
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _answer(self, *arguments: str) -> str:
@@ -254,7 +257,7 @@ def _ask_remote(git: str, command: list[str], url: str, refspecs: list[str], tim
         login = {"SOURCE_USER": unquote(parts.username), "SOURCE_PASSWORD": unquote(parts.password or "")}
         if parts.password:
             config.append((f"{scope}.helper", ""))  # or the user's helpers would store it
-        config += [(f"{scope}.username", login["SOURCE_USER"]), (f"{scope}.helper", _HELPER)]
+        config += [(f"{scope}.username", login["SOURCE_USER"]), (f"{scope}.helper", _CREDENTIAL_HELPER)]
     return programs.run(git, *command, "--", url, *refspecs, timeout=timeout, env=_git_env(config) | login)
 
 

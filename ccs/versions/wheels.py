@@ -29,10 +29,11 @@ _OVERRIDES = {"PIP_REQUIRE_VIRTUALENV": "0", "PIP_USER": "0", "PIP_NO_INPUT": "1
 
 
 class ForeignWheel(CcsError):
-    """Not a whole wheel of this project for this Python."""
+    """The file is not a whole wheel of this project for this Python."""
 
 
 def checked_version(wheel: Path) -> str:
+    """The version of a wheel of ccs, from its metadata alone. Any other file raises `ForeignWheel`."""
     try:
         with zipfile.ZipFile(wheel) as archive:
             (info,) = (item for item in zipfile.Path(archive).iterdir() if item.name.endswith(".dist-info"))
@@ -50,7 +51,7 @@ def checked_version(wheel: Path) -> str:
 
 
 def newest_in(folder: Path) -> Path:
-    """Of ours, the newest release; a pre-release only if there is nothing else."""
+    """The newest release of ccs in a folder; a pre-release only if there is nothing else."""
     if os.stat(folder).st_mode & stat.S_IWOTH:
         raise CcsError("anyone on this machine can put a wheel there", "use a folder of your own")
     ranked = []
@@ -100,20 +101,21 @@ def install_libraries(requirements: Iterable[str], target: Path, work: Path, als
         raise CcsError(f"cannot install its libraries: {_pip_error(result)}")
 
 
-def download_newest(name: str, pages: Sequence[str], work: Path) -> Path:
+def download_newest(pages: Sequence[str], work: Path) -> Path:
     """The newest wheel that these pages link to. No index is asked, and none of the wheel's code runs."""
     options = ["--no-index", "--no-deps", "--only-binary", ":all:", "--retries", "1", "--timeout", "15"]
     links = " ".join(page.replace(" ", "%20") for page in pages)  # not arguments: they may hold a password
     destination = ["--dest", str(work / "dist")]
     result = _pip(
-        work, "download", *options, *destination, name, timeout=DOWNLOAD_SECONDS, PIP_FIND_LINKS=links
+        work, "download", *options, *destination, "ccs", timeout=DOWNLOAD_SECONDS, PIP_FIND_LINKS=links
     )
     if result.code:
-        raise CcsError(f"it did not answer, or has no wheel of {name}: {_pip_error(result)}")
+        raise CcsError(f"it did not answer, or has no wheel of ccs: {_pip_error(result)}")
     return next((work / "dist").glob("*.whl"))
 
 
 def _pip(work: Path, *arguments: str, timeout: float = INSTALL_SECONDS, **variables: str) -> Result:
+    """Run ccs's own pip: it is a dependency, so every version has one, whatever installed ccs."""
     spec = find_spec("pip")
     if not spec or not spec.origin:
         raise CcsError("this copy of ccs has lost its pip", "run `pipx reinstall ccs`")

@@ -1,5 +1,6 @@
 """The parts of updating that only judge."""
 
+import json
 from datetime import UTC, datetime
 
 import pytest
@@ -53,23 +54,46 @@ def test_a_source_is_shown_without_its_secret(text):
 
 
 @given(st.sampled_from(["same", "newer", "older", "unrelated"]), st.booleans(), st.booleans(), st.booleans())
-def test_only_a_newer_release_that_nothing_holds_installs_itself(standing, pinned, rejected, held):
+def test_only_a_newer_release_that_nothing_blocks_installs_itself(standing, pinned, rejected, blocked):
     state = State(
         pinned=pinned, rejected={"abcdef1": "it crashed"} if rejected else {"1234567": "so did this"}
     )
-    found = judge("1", Source("git", "url"), Release(standing, commit="abcdef123"), state, "a relay" * held)
+    found = judge(
+        "1", Source("git", "url"), Release(standing, commit="abcdef123"), state, "a relay" * blocked
+    )
     assert found.exit == {"same": 0, "older": 0, "newer": 10, "unrelated": 11}[standing]
-    installs = found.state == "available" and not found.held
-    assert installs == (standing == "newer" and not (pinned or rejected or held))
+    installs = found.state == "available" and not found.blocked
+    assert installs == (standing == "newer" and not (pinned or rejected or blocked))
 
 
 def test_a_rejection_is_of_one_release_only():
     state = State()
-    state.reject("it crashed", "1.2")
+    state = state.with_rejection("it crashed", "1.2")
     assert state.rejection("1.2") and not state.rejection("1.2.1") and not state.rejection("1")
+
+
+def test_only_recent_rejections_are_remembered():
+    state = State()
     for number in range(1000):
-        state.reject("it crashed", f"2.{number}")
+        state = state.with_rejection("it crashed", f"2.{number}")
     assert len(state.rejected) <= 201 and state.rejection("2.999")
+
+
+def test_the_state_keeps_unknown_keys_and_ignores_values_of_the_wrong_type(tmp_path):
+    path, root = tmp_path / "state.json", InstallRoot(str(tmp_path))
+    path.write_text(json.dumps({"newer": 1, "rejected": "torn", "followed": "abc"}))
+    root.change_state(lambda state: state._replace(pinned=True))
+    assert json.loads(path.read_text()) == {
+        "newer": 1,
+        "origin": {},
+        "checkout": {},
+        "pinned": True,
+        "rejected": {},
+        "last_update": {},
+        "reported": {},
+        "units_of": "",
+        "followed": "abc",
+    }
 
 
 @given(st.integers(1, 12), st.integers(2, 8), st.data())
@@ -100,7 +124,7 @@ def test_a_check_is_due_after_the_interval_whatever_the_clock_or_the_file_says()
     assert all(schedule.is_due(last, 1060, 60) for last in (1000, 9e9, None, "soon", float("nan")))
 
 
-def test_a_hold_lapses_unless_it_is_renewed(monkeypatch):
+def test_a_blocker_lapses_unless_it_is_renewed(monkeypatch):
     settings, now = Settings(), schedule.time.time()
     schedule.block_updates(settings, "relay-a", "relay a is running")
     assert schedule.update_blocker(settings) == "relay a is running"
@@ -120,6 +144,10 @@ def test_a_folder_offers_the_newest_whole_wheel_of_this_project(tmp_path):
     )
     (tmp_path / "ccs-5-py3-none-any.whl").write_bytes(ours.read_bytes()[:5000])
     assert wheels.newest_in(tmp_path) == ours
+
+
+def test_a_folder_that_anyone_can_write_to_is_refused(tmp_path):
+    make_wheel(tmp_path, "1")
     tmp_path.chmod(0o1777)
     with pytest.raises(CcsError, match="anyone on this machine"):
         wheels.newest_in(tmp_path)
