@@ -36,10 +36,11 @@ def test_a_working_machine_passes_and_nothing_changes(make_machine):
     names = {check["name"] for check in report["checks"]}
     assert {"tmux", "claude", "login", "settings", "service", "tick", "hub", "running version"} <= names
 
-    narrow = machine.run(["script", "-qec", "stty cols 40; ccs doctor", "/dev/null"], env={"NO_COLOR": 1}).out
-    assert max(map(cell_len, narrow.splitlines())) <= 40
-    assert "\x1b" not in narrow
 
+def test_the_login_and_the_launcher_are_checked_as_the_service_finds_them(systemd_machine):
+    machine = systemd_machine
+    install(machine)
+    at_rest(machine)
     machine.log_out()
     assert doctor(machine)["login"]["fix"] == "claude auth login"
     key = {"ANTHROPIC_API_KEY": "only-in-this-shell"}
@@ -52,12 +53,23 @@ def test_a_working_machine_passes_and_nothing_changes(make_machine):
     assert "does not run: no Python" in doctor(machine)["service"]["detail"]
 
 
-def test_missing_and_old_programs(machine):
+def test_the_report_fits_a_narrow_terminal(machine):
+    machine.use_fake_claude()
+    narrow = machine.run(
+        ["script", "-qec", "stty cols 40; ccs doctor", "/dev/null"], env={"NO_COLOR": 1}, expect=1
+    ).out
+    assert max(map(cell_len, narrow.splitlines())) <= 40
+    assert "\x1b" not in narrow
+
+
+def test_old_programs(machine):
     machine.use_fake_claude(version="2.0.9")
     machine.script("tmux", f'[ "$1" = -V ] && echo tmux 3.1c || exec {RIG.tmux} "$@"')
     found = doctor(machine)
     assert (found["tmux"]["status"], found["claude"]["status"]) == ("fail", "warn")
 
+
+def test_missing_programs(machine):
     machine.uninstall("tmux", "claude")
     found = doctor(machine)
     assert (found["tmux"]["detail"], found["claude"]["detail"]) == (
@@ -67,15 +79,19 @@ def test_missing_and_old_programs(machine):
     assert all(check["fix"] for check in found.values() if check["status"] != "ok")
 
 
-def test_bad_settings_and_an_invalid_claude_json(machine):
+def test_bad_settings_are_shown_without_secrets(machine):
     machine.write(".config/ccs/config", "\ufeffCCS_NEW_TIMEOUT=soon\r\nCCS_HUB_SLUGG=x\r\n")
-    machine.write(".claude.json", "{torn")
     shell = {"CCS_PREFIX": "my/", "CCS_NOTIFY": "ntfy://secret-topic"}
     shown = machine.ccs("doctor", env=shell, expect=1).out
     assert re.search(r"fail +settings +~/.config/ccs/config, line 1: CCS_NEW_TIMEOUT=soon", shown)
     assert re.search(r"warn +settings .*line 2: .*the nearest is CCS_HUB_SLUG\n", shown)
     assert 'ccs config set CCS_PREFIX my/; ccs config set CCS_NOTIFY "$CCS_NOTIFY"' in shown
     assert "secret-topic" not in shown
+
+
+def test_an_invalid_claude_json_is_left_as_it_is(machine):
+    machine.write(".claude.json", "{torn")
+    shown = machine.ccs("doctor", expect=1).out
     assert re.search(r"fail +claude .*\.claude\.json is not valid JSON", shown)
     assert (machine.home / ".claude.json").read_text() == "{torn"
 

@@ -50,26 +50,35 @@ def test_a_login_that_ends(hours, status):
         assert night.judge_expiry(login, T0)[0].status == status
 
 
-def test_versions_power_and_room():
+def test_claude_must_be_new_enough_also_in_running_sessions():
     assert "SendMessage" in night.judge_version("2.1.223", {}).detail
     assert night.judge_version("2.1.224", {}).detail == "2.1.224 is too old for idle notices (2.1.236)"
     assert night.judge_version("2.1.236", {"new": "2.1.1000"}).status == "ok"
     assert night.judge_version("2.1.358", {"old": "2.1.220"}).fix == "ccs restart old"
     assert night.judge_version("", {}).status == "warn"
 
+
+def test_the_machine_must_be_kept_awake_for_most_of_the_night():
     def sleep(hours, inhibiting=True):
         return night.judge_sleep(
             Status(inhibiting=inhibiting, holds={"you": Hold(until=T0 + hours * 3600)}), True, T0
         )
 
     assert [sleep(8).status, sleep(1).status, sleep(8, inhibiting=False).status] == ["ok", "warn", "warn"]
-    assert [night.judge_battery(80, plugged).status for plugged in (True, None, False)] == [
-        "ok",
-        "warn",
-        "fail",
-    ]
-    assert [night.judge_room("disk", free, (1, 5), "", "").status for free in (0, 1, 5)] == [
-        "fail",
-        "warn",
-        "ok",
-    ]
+
+
+@pytest.mark.parametrize(("plugged_in", "status"), [(True, "ok"), (None, "warn"), (False, "fail")])
+def test_a_battery_must_be_plugged_in(plugged_in, status):
+    assert night.judge_battery(80, plugged_in).status == status
+
+
+@pytest.mark.parametrize(("free", "status"), [(0, "fail"), (1, "warn"), (5, "ok")])
+def test_too_little_room_warns_and_then_fails(free, status):
+    assert night.judge_room("disk", free, (1, 5), "", "").status == status
+
+
+def test_without_tmux_only_the_checks_that_need_the_sessions_fail_for_it(machine):
+    machine.use_fake_claude()
+    machine.uninstall("tmux")
+    blind = {name for name, check in findings(machine).items() if check["detail"] == "tmux is not on PATH"}
+    assert blind - {"service"} == {"disk", "sessions", "permissions", "claude"}

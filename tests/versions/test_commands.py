@@ -19,19 +19,29 @@ WAITS_THEN_IMPORTS = {
 }
 
 
-def test_update_roll_back_pin_and_prune(machine, install, publish):
+def test_before_the_first_update_there_is_nothing_to_list_or_go_back_to(machine):
+    assert machine.ccs("update", "--list", "--json").json == {"versions": []}
+    assert machine.ccs("update", "--rollback", "--json", expect=1).json["error"]["code"] == "no-previous"
+
+
+def test_update_takes_one_option_at_a_time(machine):
+    machine.ccs("update", "--check", "--rollback", expect=2)
+
+
+def test_a_check_reports_and_writes_nothing(machine, install, publish):
+    assert "no wheel of ccs" in machine.ccs("update", "--check", expect=11).out
+    publish("909")
+    found = machine.ccs("update", "--check", "--json", expect=10).json
+    assert (found["state"], found["latest"]) == ("available", "909")
+    assert not install.root.exists()
+
+
+def test_versions_are_updated_pinned_pruned_and_removed(machine, install, publish):
+    """One test, because each step needs the versions that the steps before it took seconds to build."""
     machine.use_fake_claude()
     machine.configure(KEEP_VERSIONS=2)
     foreign = machine.write(install.root / "versions/0.0.3/bin/ccs", "another tool's")
-    assert machine.ccs("update", "--list", "--json").json == {"versions": []}
-    assert machine.ccs("update", "--rollback", "--json", expect=1).json["error"]["code"] == "no-previous"
-    assert "no wheel of ccs" in machine.ccs("update", "--check", expect=11).out
-    machine.ccs("update", "--check", "--rollback", expect=2)
-
     publish("909", WAITS_THEN_IMPORTS)
-    found = machine.ccs("update", "--check", "--json", expect=10).json
-    assert (found["state"], found["latest"]) == ("available", "909")
-    assert [path.name for path in install.root.iterdir()] == ["versions"]
     done = machine.ccs("update")
     assert "Reusing the libraries" in done.err and "Updated" in done.out
     first, in_use = sorted(install.kept())
@@ -98,7 +108,7 @@ def test_the_tick_reports_waits_and_then_updates(inside, install, publish):
     assert "901" not in install.running()
     assert "while relay docs is running" in machine.ccs("update", "--check", expect=10).out
 
-    # Also a hold that is placed while the version is being built.
+    # Also a blocker that is placed while the version is being built.
     schedule.unblock_updates(Settings(), "relay-docs")
     gate = machine.root / "gate"
     gate.mkdir()

@@ -22,12 +22,15 @@ def offer(chosen, commit, version="0.1"):
     return release.standing, release.commit
 
 
-def test_the_branch_asked_for_else_the_newest_tag_else_the_default_branch(upstream):
+def test_without_tags_the_default_branch_is_followed(upstream):
     first, second = upstream.push(), upstream.push()
     assert offer(upstream.url, first) == ("newer", second)
     assert offer(upstream.url, first[:7]) == ("newer", second)
     assert offer(upstream.url, second) == ("same", second)
 
+
+def test_the_newest_release_tag_is_followed_unless_a_branch_is_asked_for(upstream):
+    first = upstream.push()
     upstream.tag("v0.9")
     tenth = upstream.push()
     upstream.tag("v0.10")
@@ -39,18 +42,31 @@ def test_the_branch_asked_for_else_the_newest_tag_else_the_default_branch(upstre
     assert offer(upstream.url, tip) == ("older", tenth)
     assert offer(f"git+{upstream.url}@main", first) == ("newer", tip)
 
-    # Installed from a wheel that names no commit.
+
+def test_an_install_without_a_commit_is_compared_by_its_number(upstream):
+    upstream.tag("v0.9")
+    tenth = upstream.push()
+    upstream.tag("v0.10")
     assert offer(upstream.url, "", "0.9") == ("newer", tenth)
     assert offer(upstream.url, "", "0.10") == ("same", tenth)
     assert offer(upstream.url, "", "2.0") == ("older", tenth)
 
+
+def test_a_release_on_another_branch_is_compared_by_its_tag(upstream):
+    second = upstream.push()
+    upstream.tag("v0.9")
+    tenth = upstream.push()
+    upstream.tag("v0.10")
     upstream.git("checkout", "-b", "fixes/0.9", second)
     fix = upstream.push({"README": "a fix"})
     upstream.tag("v0.9.1")
     assert offer(f"git+{upstream.url}@fixes/0.9", second) == ("newer", fix)
     assert offer(upstream.url, fix, "0.9.1") == ("newer", tenth)
+
+
+def test_a_branch_that_is_gone_is_an_error(upstream):
     with pytest.raises(CcsError, match="no branch or tag gone"):
-        offer(f"git+{upstream.url}@gone", first)
+        offer(f"git+{upstream.url}@gone", upstream.push())
 
 
 def test_a_commit_or_tag_asked_for_stays(upstream):
