@@ -25,9 +25,10 @@ CANNOT_START_CLAUDE = {
 }
 
 
-def make_wheel(folder, version, changes=None, metadata=lambda text: text, without="apprise"):
+def make_wheel(folder, version, changes=None, metadata=lambda text: text, without="apprise", added=None):
     """This checkout's wheel under another version. `metadata` edits the text of its METADATA.
 
+    `changes` must name files that exist, so that none outlives a rename unnoticed; new ones are `added`.
     Apprise is left out because only an alert imports it, and it doubles the work of installing.
     """
     with zipfile.ZipFile(RIG.wheel) as original:
@@ -42,7 +43,7 @@ def make_wheel(folder, version, changes=None, metadata=lambda text: text, withou
     content |= {f"{info}/METADATA": metadata(renumbered), "ccs/_version.py": f'VERSION = "{version}"\n'}
     for name, change in (changes or {}).items():
         content[name] = change(content[name]) if callable(change) else f"{content[name]}\n{change}\n"
-    return write_wheel(folder / f"ccs-{version}-py3-none-any.whl", content)
+    return write_wheel(folder / f"ccs-{version}-py3-none-any.whl", content | (added or {}))
 
 
 def make_library(folder, name):

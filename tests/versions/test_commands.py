@@ -113,7 +113,7 @@ def test_the_tick_reports_waits_and_then_updates(inside, install, publish):
     gate = machine.root / "gate"
     gate.mkdir()
     waits = f"import os, time\nos.mkdir('{gate}/seen')\nwhile os.path.exists('{gate}/seen'): time.sleep(0.05)"
-    publish("902", {"ccs/gate.py": waits})
+    publish("902", added={"ccs/gate.py": waits})
     install.make_check_due()
     install.launch("hub", "up")
     until((gate / "seen").exists, "the smoke test")
@@ -140,7 +140,7 @@ def test_new_libraries_are_installed_as_pip_is_configured(machine, install, publ
     def needing_another(metadata):
         return metadata.replace("Requires-Dist:", "Requires-Dist: extra_library\nRequires-Dist:", 1)
 
-    publish("901", {"ccs/extra.py": "import extra_library"}, needing_another)
+    publish("901", metadata=needing_another, added={"ccs/extra.py": "import extra_library"})
     assert "cannot install its libraries" in machine.ccs("update", expect=1).err
     assert machine.ccs("update", "--check", expect=10).out == "901 is available\n"  # not its own fault
 
@@ -153,7 +153,7 @@ def test_new_libraries_are_installed_as_pip_is_configured(machine, install, publ
     library = (install.root / "current/extra_library.py").stat()
 
     shutil.rmtree(private)
-    publish("902", {"ccs/extra.py": "import extra_library"}, needing_another)
+    publish("902", metadata=needing_another, added={"ccs/extra.py": "import extra_library"})
     assert "Reusing the libraries" in machine.ccs("update").err
     assert (install.root / "current/extra_library.py").stat().st_ino == library.st_ino
 

@@ -50,8 +50,10 @@ def test_an_install_by_name_updates_only_from_its_index_and_a_later_pipx_install
         machine.run("pipx upgrade ccs", timeout=250)
         assert install.running() == "ccs 902.1\n"
 
-        leaves_a_mark = dict.fromkeys(("ccs/__init__.py", "mark.pth"), f"import os; os.mkdir('{ran}')")
-        make_wheel(index / "simple/ccs", "903", leaves_a_mark, of_a_stranger)
+        mark = f"import os; os.mkdir('{ran}')"
+        make_wheel(
+            index / "simple/ccs", "903", {"ccs/__init__.py": mark}, of_a_stranger, added={"mark.pth": mark}
+        )
         (index / "simple/ccs/ccs-904.tar.gz").write_text("a source archive, which would have to be run")
         assert "another project" in machine.ccs("update", expect=1).err
         assert not ran.exists() and not any(request.path.endswith(".tar.gz") for request in requests)
