@@ -85,7 +85,8 @@ def pytest_make_collect_report():
 def pytest_runtest_makereport(item, call):
     report = yield
     if report.failed and call.when != "teardown":
-        for machine in item.stash.get(MACHINES, []):
+        shared = [value for value in getattr(item, "funcargs", {}).values() if isinstance(value, Machine)]
+        for machine in dict.fromkeys([*item.stash.get(MACHINES, []), *shared]):
             if machine.root.exists():
                 report.sections.append((f"machine {machine.home}", machine.describe()))
     return forbid_skip(report)

@@ -66,13 +66,46 @@ def test_every_command_and_option_has_help():
         assert command.help and all(option.help for option in options), name
 
 
-def test_help_and_bad_usage(machine):
+def test_every_commands_help_is_printed(machine):
+    for words in (name.split() for name, _ in commands()):
+        assert machine.ccs(*words, "--help").out.split()[: len(words) + 2] == ["Usage:", "ccs", *words]
+
+
+def test_every_default_is_a_plain_value():
+    """A NamedTuple's default, read off its class, is a descriptor. `--help` works, and the command fails."""
+    for name, command in commands():
+        for param in command.params:
+            assert isinstance(param.default, str | int | float | list | tuple | None), (name, param.name)
+
+
+def test_each_way_to_ask_for_help_or_the_version(machine):
     assert machine.ccs().out == machine.ccs("-h").out == machine.ccs("help").out
     assert "--resume" in machine.ccs("help", "hub", "restart").out
     assert machine.ccs("-V").out == machine.ccs("version").out
+
+
+def test_bad_usage_exits_with_2(machine):
     assert "--help" in machine.ccs("hub", "sideways", expect=2).err
     assert machine.ccs("ls", "--nope", "--json", expect=2).json["error"]["code"] == "usage"
     assert machine.ccs("new", expect=2).json["error"]["exit"] == 2
+
+
+@pytest.mark.parametrize(
+    ("command", "env", "cause", "remedy"),
+    [
+        ("ls --nope", {}, "--nope", "--help"),
+        ("kill nobody", {}, "nobody", "ccs ls"),
+        ("send nobody hello", {}, "nobody", "ccs ls"),
+        ("relay status nothing", {}, "nothing", "ccs relay"),
+        ("ls", {"CCS_TMUX_BIN": "/missing"}, "/missing", "CCS_TMUX_BIN"),  # a quick route
+    ],
+)
+def test_a_json_error_gives_its_cause_and_its_remedy_apart(machine, command, env, cause, remedy):
+    result = machine.ccs(*command.split(), "--json", env=env, expect=None)
+    error = result.json["error"]
+    assert cause in error["cause"] and remedy in error["remedy"] and error["remedy"] not in error["cause"]
+    assert error["message"] == f"{error['cause']}; {error['remedy']}"
+    assert error["exit"] == result.code != 0
 
 
 def test_closed_streams_stop_no_rescue(machine):

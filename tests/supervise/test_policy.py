@@ -1,9 +1,12 @@
 """The restart decision, on a clock that the tests set."""
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ccs.store.sessions import Options, StatusRecord
 from ccs.supervise import policy
+from ccs.supervise.policy import Fall
 from tests.rig.made_up import T0, judged, record, settings
 
 CLEAN = StatusRecord(slug="s")
@@ -59,3 +62,93 @@ def test_a_refused_start_is_not_tried_again_at_once_even_without_the_brake():
 )
 def test_what_is_not_kept_alive(change):
     assert verdict(KEPT._replace(**change), CLEAN, T0 + 9) is None
+
+
+def policies(owner, fewest_crashes=0):
+    def configured(most, window):
+        return policy.policy_of(settings(HUB_BACKOFF_MAX=most, HUB_BACKOFF_WINDOW=window), owner)
+
+    return st.builds(configured, st.integers(fewest_crashes, 8), st.integers(1, 3600))
+
+
+each_owner = pytest.mark.parametrize("owner", ["hub", "keep-alive", "relay"])
+SECONDS = st.floats(0, 200) | st.floats(0, 1e9)
+FALLS = st.builds(Fall, st.booleans(), SECONDS, SECONDS | SECONDS.map(float.__neg__), st.booleans())
+LONGEST_WAIT = 120
+
+
+def crashes_short_of_the_brake(rule):
+    return st.integers(0, (rule.most_crashes or 20) - 1)
+
+
+@each_owner
+@given(data=st.data(), crashes=st.integers(0, 20), fall=FALLS)
+def test_a_wait_is_never_negative_or_unbounded(owner, data, crashes, fall):
+    assert 0 <= policy.decide(data.draw(policies(owner)), crashes, fall).wait <= LONGEST_WAIT
+
+
+@each_owner
+@given(data=st.data(), crashes=st.integers(0, 20), fall=FALLS)
+def test_once_a_wait_has_passed_no_more_is_asked(owner, data, crashes, fall):
+    rule = data.draw(policies(owner))
+    first = policy.decide(rule, crashes, fall._replace(ago=0))
+    assert policy.decide(rule, crashes, fall._replace(ago=first.wait)) == first._replace(wait=0)
+
+
+@each_owner
+@given(data=st.data())
+def test_the_brake_holds_after_exactly_its_count(owner, data):
+    most = data.draw(st.integers(1, 8))
+    rule = policy.policy_of(settings(HUB_BACKOFF_MAX=most), owner)
+    count, crashes, held = 6 if owner == "relay" else most, 0, []
+    for _ in range(count):
+        lifetime = data.draw(st.floats(0, rule.window, exclude_max=True))
+        verdict = policy.decide(rule, crashes, Fall(True, lifetime, ago=data.draw(SECONDS)))
+        crashes = verdict.crashes
+        held.append(verdict.held)
+    assert held == [False] * (count - 1) + [True]
+
+
+@each_owner
+@given(data=st.data(), fall=FALLS)
+def test_no_fall_releases_the_brake(owner, data, fall):
+    rule = data.draw(policies(owner, fewest_crashes=1))
+    assert policy.decide(rule, rule.most_crashes, fall).held
+
+
+@pytest.mark.parametrize("owner", ["hub", "keep-alive"])
+@given(crashes=st.integers(0, 20), fall=FALLS)
+def test_a_brake_that_is_turned_off_never_holds(owner, crashes, fall):
+    assert not policy.decide(policy.policy_of(settings(HUB_BACKOFF_MAX=0), owner), crashes, fall).held
+
+
+@each_owner
+@given(data=st.data(), fall=FALLS)
+def test_a_long_life_is_no_crash_and_clears_the_count(owner, data, fall):
+    rule = data.draw(policies(owner))
+    long_lived = fall._replace(lifetime=rule.window + fall.lifetime, by_reboot=False)
+    crashes = data.draw(crashes_short_of_the_brake(rule))
+    assert policy.decide(rule, crashes, long_lived) == policy.Verdict(crashes=0, held=False, wait=0)
+
+
+@each_owner
+@given(data=st.data(), fall=FALLS)
+def test_a_reboot_is_no_crash(owner, data, fall):
+    rule = data.draw(policies(owner, fewest_crashes=1))
+    crashes = data.draw(crashes_short_of_the_brake(rule))
+    verdict = policy.decide(rule, crashes, fall._replace(by_reboot=True))
+    assert verdict == policy.Verdict(crashes, held=False, wait=0)
+
+
+@each_owner
+@given(data=st.data(), fall=FALLS)
+def test_the_end_of_a_persons_own_start_is_no_crash(owner, data, fall):
+    assert policy.decide(data.draw(policies(owner)), 0, fall._replace(automatic=False)).crashes == 0
+
+
+@each_owner
+@given(data=st.data(), lifetime=st.integers(0, 1000), set_back=st.integers(2, 10**9))
+def test_a_clock_that_was_set_back_delays_no_start(owner, data, lifetime, set_back):
+    rule, ended_at = data.draw(policies(owner)), T0 + lifetime
+    fall = policy.fall_after(T0, ended_at, ended_at - set_back, automatic=True, by_reboot=False)
+    assert policy.decide(rule, data.draw(crashes_short_of_the_brake(rule)), fall).wait == 0

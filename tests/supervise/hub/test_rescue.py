@@ -5,8 +5,9 @@ import os
 from pathlib import Path
 
 import psutil
+import pytest
 
-from tests.rig import ODD_HOME, stays, until
+from tests.rig import ODD_HOME, Machine, stays, until
 from tests.rig.hub_deaths import HUB_DEATHS, server_pid
 from tests.rig.patrol import hub_events
 
@@ -36,25 +37,47 @@ STATUS_KEYS = {
 }
 
 
-def test_first_start_status_and_down(make_machine):
+@pytest.fixture(scope="module")
+def first_hub():
+    """A hub in an odd home that has had one turn. `started` is what `hub up` printed. Its tests only look."""
+    with Machine(home=ODD_HOME) as machine:
+        machine.started = machine.ccs("hub", "up").json
+        machine.talk("hub", "hello")
+        yield machine
+
+
+def test_status_before_the_first_start_is_absent_and_writes_nothing(make_machine):
     machine = make_machine(home=ODD_HOME)
     assert machine.ccs("hub", "status", "--json", expect=12).json["state"] == "absent"
-    assert not (machine.home / ".cc-hub").exists(), "status is read-only"
+    assert not (machine.home / ".cc-hub").exists()
 
-    started = machine.ccs("hub", "up").json
+
+def test_the_first_start_reports_the_hub_that_it_made(first_hub):
+    started = first_hub.started
     assert started.keys() == UP_KEYS
     assert (started["state"], started["created"], started["tmux"]) == ("healthy", True, "cc/hub")
-    assert started["sessionId"] == machine.entry("hub")["sessionId"]
-    machine.talk("hub", "hello")
+    assert started["sessionId"] == first_hub.entry("hub")["sessionId"]
     assert Path(started["transcript"]).is_file()
-    assert "ccs restore" in json.dumps(machine.api_requests()[-1]["body"]), "the guide reaches the model"
 
-    status = machine.ccs("hub", "status", "--json").json
-    assert status.keys() == STATUS_KEYS
-    assert "subscription" in machine.ccs("hub", "status").out, "it says why there is no Remote Control"
-    again = machine.ccs("hub", "up", "-q")
-    assert (again.out, again.err, hub_events(machine)) == ("", "", ["start"])
 
+def test_the_guide_reaches_the_model(first_hub):
+    assert "ccs restore" in json.dumps(first_hub.api_requests()[-1]["body"])
+
+
+def test_status_has_its_keys_and_says_why_there_is_no_remote_control(first_hub):
+    assert first_hub.ccs("hub", "status", "--json").json.keys() == STATUS_KEYS
+    assert "subscription" in first_hub.ccs("hub", "status").out
+
+
+def test_a_quiet_tick_says_and_logs_nothing(first_hub):
+    again = first_hub.ccs("hub", "up", "-q")
+    assert (again.out, again.err, hub_events(first_hub)) == ("", "", ["start"])
+
+
+def test_down_pauses_until_a_forced_start_which_keeps_the_users_file_and_private_modes(make_machine):
+    machine = make_machine(home=ODD_HOME)
+    started = machine.ccs("hub", "up").json
+    machine.talk("hub", "hello")
     machine.write(".cc-hub/CLAUDE.md", "mine")
     machine.ccs("hub", "down")
     assert machine.ccs("hub", "up", expect=14).json["state"] == "paused"
@@ -83,6 +106,21 @@ def test_it_comes_back_on_the_conversation_it_had(machine):
         until(lambda hub=hub: (machine.entry("hub") or {}).get("pid") != hub["pid"], how)
         assert machine.ccs("hub", "up").json["sessionId"] == conversation, how
         assert [entry["sessionId"] for entry in machine.registry()] == [conversation], how
+
+
+def test_without_hooks_a_hub_that_is_cleared_and_exits_comes_back_on_the_newer_conversation(machine):
+    with machine.edit_json(".claude/settings.json") as settings:
+        settings["disableAllHooks"] = True
+    first = machine.ccs("hub", "up").json["sessionId"]
+    machine.talk("hub", "hello")
+    machine.type("hub", "/clear")
+    until(lambda: machine.entry("hub")["sessionId"] != first, "a new conversation")
+    machine.talk("hub", "after the clear")
+    cleared = machine.entry("hub")
+    machine.type("hub", "/exit")  # which also removes its registry file
+    until(lambda: cleared["pid"] not in [process.pid for process in machine.processes()], "claude to exit")
+    assert machine.ccs("hub", "up").json["sessionId"] == cleared["sessionId"]
+    assert [entry["sessionId"] for entry in machine.registry()] == [cleared["sessionId"]]
 
 
 def test_ten_at_once_start_one_hub(machine):
