@@ -176,7 +176,7 @@ def test_fifteen_sessions_losing_their_login_are_one_alert(machine, webhook):
     assert len(machine.api_requests()) <= 2 * 15  # Claude retries once; nobody was nudged
 
 
-def test_the_hub_and_updates_alert_once_each(machine, webhook):
+def test_a_hub_that_is_logged_out_and_then_held_alerts_once_for_each(machine, webhook):
     (machine.home / ".cc-hub/paused").unlink()
     machine.use_fake_claude(logged_in=False, bridge=False)
     tick(machine)
@@ -190,6 +190,8 @@ def test_the_hub_and_updates_alert_once_each(machine, webhook):
     tick(machine)
     assert webhook.subjects() == ["hub needs-login", "hub hub-held"]
 
+
+def test_a_failed_update_alerts_once_and_without_its_details(machine, webhook):
     ledger = Ledger(str(machine.home / ".local/state/ccs"))
     for attempt in range(2):
         event_store.add(
@@ -199,13 +201,16 @@ def test_the_hub_and_updates_alert_once_each(machine, webhook):
             f"abc123: pip failed at https://{SECRET}@example.invalid, try {attempt}",
         )
         tick(machine)
-    assert webhook.subjects()[2:] == ["update-failed"]
+    assert webhook.subjects() == ["update-failed"]
     assert SECRET not in json.dumps(webhook.received)
 
+
+def test_a_failed_restore_at_boot_alerts_once(machine, webhook):
+    ledger = Ledger(str(machine.home / ".local/state/ccs"))
     event_store.add(ledger, "hub", "restore-on-boot-failed", "2 sessions did not come back")
     tick(machine)
     tick(machine)
-    assert webhook.subjects()[3:] == ["hub restore-on-boot-failed"]
+    assert webhook.subjects() == ["hub restore-on-boot-failed"]
 
 
 def test_what_the_tick_mends_or_a_person_asked_for_wakes_nobody(machine, webhook):

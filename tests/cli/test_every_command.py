@@ -93,9 +93,8 @@ def test_bad_usage_exits_with_2(machine):
 @pytest.mark.parametrize(
     ("command", "env", "cause", "remedy"),
     [
-        ("ls --nope", {}, "--nope", "--help"),
-        ("kill nobody", {}, "nobody", "ccs ls"),
-        ("send nobody hello", {}, "nobody", "ccs ls"),
+        ("kill nobody", {}, "nobody", "ccs new"),
+        ("send nobody hello", {}, "nobody", "ccs new"),
         ("relay status nothing", {}, "nothing", "ccs relay"),
         ("ls", {"CCS_TMUX_BIN": "/missing"}, "/missing", "CCS_TMUX_BIN"),  # a quick route
     ],

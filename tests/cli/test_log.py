@@ -23,5 +23,3 @@ def test_the_log_shows_any_event_as_text_and_forgets_old_messages(machine):
     shown = machine.ccs("log", "--since", "8h").out.splitlines()
     assert len(shown) == 2 and len(shown[0]) < 300 and shown[1].endswith("never-heard-of  ]0;titleone two")
     machine.ccs("log", "--since", "soon", expect=2)
-    machine.ccs("send", "a", "--file", "-", input=b"\xff\xfe", expect=2)
-    machine.ccs("send", "a", " \n", expect=2)

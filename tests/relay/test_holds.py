@@ -8,12 +8,9 @@ from tests.relay.scripted import CHECK, CUT, IDLE, NEXT, Requests, script
 from tests.rig import until
 
 
-def test_bad_input_loses_no_round(machine):
-    requests, work = Requests(machine), machine.work
+def test_a_start_that_is_refused_leaves_no_relay(machine):
     scripted.prepare(machine, 2)
-    script(machine, 1, "HOLD go SAY finished")
-    machine.write(work / "empty", " \n")
-    machine.write(work / "huge", "x" * 103_000)
+    machine.write(machine.work / "empty", " \n")
     for code, words, options in [
         (1, "is empty", ["--prompt-file", "empty"]),
         (2, "cannot name a relay", ["--name", "a b"]),
@@ -23,14 +20,29 @@ def test_bad_input_loses_no_round(machine):
     ]:
         assert words in scripted.start(machine, *options, expect=code).err
     assert machine.ccs("relay", "status", "--json").json == [] and machine.tmux_sessions() == []
+    scripted.assert_no_faults(machine)
 
+
+def test_of_two_starts_at_once_one_runs_with_its_limits(machine):
+    work = machine.work
+    scripted.prepare(machine, 2)
+    script(machine, 1, "HOLD go SAY finished")
     command = ["ccs", "relay", "start", work, "--name", "n", "--prompt-file", "k1", "--json"]
     command += ["--max-rounds", "2", "--until", time.strftime("%H:%M", time.localtime(time.time() + 7200))]
     rivals = sorted(machine.run_at_once([command] * 2, expect=None), key=lambda result: result.code)
     assert rivals[0].json["state"] == "running" and rivals[1].json["error"]["code"] == "name-in-use"
     assert rivals[0].json["maxRounds"] == 2 and 7000 < rivals[0].json["until"] / 1000 - time.time() <= 7200
     assert "only a relay's worker" in machine.ccs("relay", "done", expect=1).err
+    scripted.assert_no_faults(machine)
 
+
+def test_a_bad_kick_loses_no_round_and_a_good_one_arrives_whole(machine):
+    requests, work = Requests(machine), machine.work
+    scripted.prepare(machine, 2)
+    script(machine, 1, "HOLD go SAY finished")
+    machine.write(work / "empty", " \n")
+    machine.write(work / "huge", "x" * 103_000)
+    scripted.start(machine, "--max-rounds", "2")
     worker = scripted.as_worker(machine, "n-1")
     (work / "link").symlink_to(machine.home / ".claude.json")
     os.mkfifo(work / "pipe")

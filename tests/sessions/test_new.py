@@ -61,7 +61,7 @@ def test_namesakes_and_branches_started_at_once_each_get_their_own(machine):
     assert machine.git("status", "--porcelain", cwd=repo).out == ""
 
 
-def test_options_names_and_ids(machine):
+def test_options_reach_claude(machine):
     machine.write("work/extra.json", '\ufeff{"env": {"EXTRA": "from-settings"}}\r\n')
     machine.allow("Bash")
     passed = ["--settings", "extra.json", "--append-system-prompt=MY NOTE"]
@@ -76,21 +76,38 @@ def test_options_names_and_ids(machine):
     assert "MY NOTE" in json.dumps(body["system"]) and "ccs kill --self" in json.dumps(body["system"])
     assert "acceptEdits" in {record.get("permissionMode") for record in machine.transcript(ID)}
 
+
+def test_a_running_session_is_returned_as_it_is_even_if_renamed(machine):
+    first = machine.ccs("new", ".").json
     machine.tmux("rename-session", "-t", "=cc/work", "renamed")
     again = machine.ccs("new", ".", "--model", "opus")
     assert (
         again.json == first | {"created": False, "tmux": "renamed"} and "--model had no effect" in again.err
     )
 
+
+def test_a_name_belongs_to_one_session(machine):
+    machine.ccs("new", ".")
     other = machine.folder("other")
     assert machine.ccs("new", ".", "--name", "second look").json["slug"] == "second-look"
     assert machine.ccs("new", ".", "--name", "second-look").json["created"] is False
     assert error_of(machine, other, "--name", "second-look") == "fail"
+
+
+def test_an_id_stays_taken_after_its_session_is_closed(machine):
+    other = machine.folder("other")
+    machine.ccs("new", ".", "--session-id", ID)
+    machine.talk("work", "hello")
+    machine.ccs("new", ".", "--name", "second-look")
     assert error_of(machine, other, "--session-id", ID) == "session-id-in-use"
     machine.ccs("kill", "work")
     assert error_of(machine, other, "--session-id", ID) == "session-id-in-use"
     assert machine.ccs("resolve", ".", "--json").json["slug"] == "work"
 
+
+def test_the_name_of_a_fallen_session_is_kept_for_it(machine):
+    other = machine.folder("other")
+    machine.ccs("new", ".", "--name", "second-look")
     os.kill(machine.entry("second-look")["pid"], signal.SIGKILL)
     until(lambda: not machine.registry(), "claude to die")
     assert error_of(machine, ".", "--name", "second-look") == "stale-pane"
@@ -98,7 +115,7 @@ def test_options_names_and_ids(machine):
     assert "kept for `ccs restore`" in machine.ccs("new", other, "--name", "second-look", expect=1).err
 
 
-def test_scratch(machine):
+def test_a_scratch_session_gets_one_marked_folder(machine):
     machine.configure(SCRATCH_SLOTS=2)
     session = machine.ccs("new", "--tmp", "--name", "idea", "--", "hello", "there").json
     (folder,) = (machine.home / ".cc-scratch").iterdir()
@@ -115,6 +132,12 @@ def test_scratch(machine):
     assert "scratch workspace" in json.dumps(machine.api_requests()[0]["body"]["system"])
     assert machine.ccs("new", "--tmp", "--name", "idea").json == session | {"created": False}
 
+
+def test_scratch_slots_are_limited_and_freed_by_a_kill(machine):
+    machine.configure(SCRATCH_SLOTS=2)
+    machine.ccs("new", "--tmp", "--name", "idea", "--", "hello")
+    (folder,) = (machine.home / ".cc-scratch").iterdir()
+    until(lambda: machine.replies(machine.entry("idea")["sessionId"]), "the answer")
     results = [result.json for result in machine.run_at_once([["ccs", "new", "tmp"]] * 3, expect=(0, 1))]
     assert [result["error"]["code"] for result in results if "error" in result] == ["scratch-full"] * 2
     (second,) = set(folder.parent.iterdir()) - {folder}
@@ -152,13 +175,28 @@ def test_where_a_worktree_gets_its_branch(machine):
     assert start("mine") == ("First", f"{repo}/.worktrees/mine")
 
 
-def test_a_refusal_leaves_nothing_behind(machine):
-    repo, stranger = machine.repo("work/app", trusted=True), machine.repo("stranger")
+def assert_nothing_is_left(machine):
+    for one in (machine.work / "app", machine.home / "stranger"):
+        assert machine.git("branch", cwd=one).out == "* main\n"
+        assert not (one / ".worktrees").exists() and not list(one.glob(".git/worktrees/*"))
+    assert not list(machine.home.glob(".cc-scratch/*")) and not machine.tmux_sessions()
+
+
+@pytest.fixture
+def stranger(machine):
+    """An untrusted repository whose checkout hook fails. Beside it are a trusted `app` and a long file."""
+    machine.repo("work/app", trusted=True)
+    stranger = machine.repo("stranger")
     hook = machine.write(
         stranger / ".git/hooks/post-checkout", f"#!/bin/sh\ntouch {machine.home}/ran\nexit 1\n"
     )
     hook.chmod(0o755)
     machine.write("work/long", "x" * 200_000)
+
+    return stranger
+
+
+def test_bad_usage_leaves_nothing_behind(machine, stranger):
     for arguments in (
         [],
         ["app", "--tmp"],
@@ -172,28 +210,57 @@ def test_a_refusal_leaves_nothing_behind(machine):
         ["--tmp", "--", "x" * 102_401],
     ):
         assert error_of(machine, *arguments, exit=2) == "usage"
+
+    assert_nothing_is_left(machine)
+
+
+def test_a_bad_prompt_file_leaves_nothing_behind(machine, stranger):
     assert error_of(machine, "--tmp", "--prompt-file", "long") == "prompt-file"
     assert error_of(machine, "app@x", "--prompt-file", "missing") == "prompt-file"
+
+    assert_nothing_is_left(machine)
+
+
+def test_the_hubs_name_is_refused_and_leaves_nothing_behind(machine, stranger):
     assert error_of(machine, "--tmp", "--name", "hub") == "fail"
+
+    assert_nothing_is_left(machine)
+
+
+def test_a_missing_claude_leaves_nothing_behind(machine, stranger):
     assert error_of(machine, "--tmp", exit=4, env={"CCS_CLAUDE_BIN": "/missing"}) == "missing-program"
+
+    assert_nothing_is_left(machine)
+
+
+def test_an_untrusted_repository_runs_no_hook_and_leaves_nothing_behind(machine, stranger):
     assert error_of(machine, f"{stranger}@x") == "untrusted"
     assert not (machine.home / "ran").exists()
 
-    # These fail only once the folder is there.
+    assert_nothing_is_left(machine)
+
+
+def test_a_checkout_that_fails_leaves_nothing_behind(machine, stranger):
     assert error_of(machine, f"{stranger}@x", "--trust") == "fail"
+
+    assert_nothing_is_left(machine)
+
+
+def test_a_tmux_that_fails_leaves_nothing_behind(machine, stranger):
     machine.script(
         "no-room", f'case "$*" in *new-session*) echo full >&2; exit 1; esac; exec {RIG.tmux} "$@"'
     )
     for target in ("--tmp", "app@x"):
         assert error_of(machine, target, env={"CCS_TMUX_BIN": "no-room"}) == "tmux"
+
+    assert_nothing_is_left(machine)
+
+
+def test_a_torn_claude_json_is_kept_and_leaves_nothing_behind(machine, stranger):
     machine.write(".claude.json", '{"torn')
     assert error_of(machine, "--tmp") == "fail"
     assert (machine.home / ".claude.json").read_text() == '{"torn'
-
-    for one in (repo, stranger):
-        assert machine.git("branch", cwd=one).out == "* main\n"
-        assert not (one / ".worktrees").exists() and not list(one.glob(".git/worktrees/*"))
-    assert not list(machine.home.glob(".cc-scratch/*")) and not machine.tmux_sessions()
+    assert_nothing_is_left(machine)
 
 
 @pytest.mark.parametrize("locale", [{}, {"LANG": None}], ids=["utf-8", "no locale"])

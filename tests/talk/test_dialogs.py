@@ -17,6 +17,11 @@ def refusal(function, *arguments, **options):
     return raised.value
 
 
+def assert_the_next_message_arrives_alone(machine, session_id):
+    last = send.send(machine.context, "work", "SAY alone")
+    assert prompts(machine, session_id)[-1] == f"{last.tag} SAY alone"
+
+
 def test_a_permission_is_given_only_by_answer(either):
     session_id = either.start_claude("work")["sessionId"]
     assert either.ccs("answer", "work", "1", "--json", expect=1).json["error"]["code"] == "no-dialog"
@@ -58,8 +63,8 @@ def test_a_permission_is_given_only_by_answer(either):
     assert either.entry("work")["status"] == "idle"
 
 
-def test_questions_drafts_and_interruptions(either):
-    session_id = either.start_claude("work")["sessionId"]
+def test_questions_take_free_text_and_several_choices(either):
+    either.start_claude("work")
     context = either.context
 
     def asked(script, *replies):
@@ -76,6 +81,10 @@ def test_questions_drafts_and_interruptions(either):
     reply = asked(both, "corn", "1", "next", "Large", "submit")
     assert "Corn" in reply and "Ham" in reply and "Egg" not in reply and '="Large"' in reply
 
+
+def test_an_interruption_before_any_output_leaves_no_draft(either):
+    session_id = either.start_claude("work")["sessionId"]
+    context = either.context
     # Esc before any output puts the prompt back in the box, and writes nothing down.
     held = send.send(context, "work", "HOLD never\nsecond line")
     until(lambda: "HOLD never" in either.api_requests()[-1]["text"])
@@ -84,22 +93,32 @@ def test_questions_drafts_and_interruptions(either):
     assert not screen.peek(context, "work").draft
     assert finished_turn(context, held.id, 60).state == "interrupted"
     assert not answer.interrupt(context, "work", sender="user")["interrupted"]
+    assert_the_next_message_arrives_alone(either, session_id)
 
+
+def test_a_draft_refuses_a_message(either):
+    session_id = either.start_claude("work")["sessionId"]
+    context = either.context
+    either.talk("work", "hello")
     for typed, moves in (("half typed", ["Home"]), ("x", ["Home"]), ("", ["!"])):
         keys(either, "work", *typed, *moves)
         until(lambda: screen.peek(context, "work").draft == (typed or "!"))  # noqa: B023
         assert "draft" in refusal(send.send, context, "work", "touch mock-tool-ran").message
         keys(either, "work", *(["C-k"] if typed else ["BSpace"]))
         until(lambda: not screen.peek(context, "work").draft)
+    assert_the_next_message_arrives_alone(either, session_id)
 
+
+def test_a_failed_turn_is_reported_and_its_suggestion_is_no_draft(either):
+    session_id = either.start_claude("work")["sessionId"]
+    context = either.context
     failed = either.ccs("send", "work", "ERROR 401", "--wait", "--json", expect=23).json
     assert failed["failure"] == "authentication_failed" and "Invalid API key" in failed["error"]["message"]
     if not either.is_old:  # a dim suggestion is neither a draft nor part of the screen
         until(lambda: "Once fixed" in either.screen("work"))
         sight = screen.peek(context, "work")
         assert not sight.draft and "nce fixed" not in "".join(sight.lines)
-    last = send.send(context, "work", "SAY alone")
-    assert prompts(either, session_id)[-1] == f"{last.tag} SAY alone"
+    assert_the_next_message_arrives_alone(either, session_id)
 
 
 def test_slash_commands_go_only_on_purpose(either):

@@ -252,3 +252,8 @@ def test_a_cut_is_counted_exactly(reply, most):
     shown, cut = bounded(reply, most)
     assert shown.count("b") <= reply.count("b") and cut == (max(len(reply) - most, 0) if most else 0)
     assert len(shown.replace(f"\n[… {cut} characters cut …]\n", "")) == len(reply) - cut
+
+
+def test_a_message_that_is_not_text_or_is_blank_is_bad_usage(machine):
+    machine.ccs("send", "a", "--file", "-", input=b"\xff\xfe", expect=2)
+    machine.ccs("send", "a", " \n", expect=2)

@@ -30,7 +30,9 @@ def refusal(target):
     return f"{caught.value.code} {caught.value.exit}: {caught.value.message}"
 
 
-def test_each_kind_of_target(inside):
+@pytest.fixture
+def repos(inside):
+    """Repositories under the roots, in ghq and behind links."""
     inside.configure(REPO_ROOTS="~/src:~/not-mounted")
     for name in ("src/me/app", "src/you/app", "src/me/hub", "src/solo", "ghq/host/they/tool", "outside/far"):
         inside.folder(f"{name}/.git", trusted=False)
@@ -39,6 +41,10 @@ def test_each_kind_of_target(inside):
     (inside.work / "alias").symlink_to("../src/solo")
     inside.script("ghq", 'case "$*" in "list -p") printf "%s\\n" ~/ghq/host/they/tool ~/ghq/gone; esac')
 
+    return inside
+
+
+def test_every_spelling_of_a_folder_is_one_place(repos):
     for spelling in (
         "solo",
         "solo/",
@@ -46,58 +52,113 @@ def test_each_kind_of_target(inside):
         "~/src/solo",
         "../src/./solo/",
         "alias",
-        f"{inside.home}/src/solo",
+        f"{repos.home}/src/solo",
     ):
         assert resolve(spelling) == ("solo", "src/solo")
+
+
+def test_a_repository_is_found_in_ghq_or_behind_a_link(repos):
     assert resolve("they/tool") == ("tool", "ghq/host/they/tool")
     assert resolve("linked") == ("far", "outside/far")
+
+
+def test_a_name_that_is_shared_or_reserved_gets_its_owner_in_the_slug(repos):
     assert resolve("me/app") == ("me-app", "src/me/app")
     assert resolve("me/hub") == ("me-hub", "src/me/hub")
+
+
+def test_a_dot_is_the_current_folder(repos):
     assert resolve(".") == ("work", "work")
+
+
+def test_tmp_is_a_new_scratch_folder(repos):
     assert re.fullmatch(r"tmp-([0-9a-f]{8}) \.cc-scratch/\1", " ".join(resolve("tmp")))
-    inside.folder("work/a@b")
-    inside.folder("work/tool")
+
+
+def test_a_folder_here_wins_over_a_branch_or_a_repository(repos):
+    repos.folder("work/a@b")
+    repos.folder("work/tool")
     assert resolve("a@b") == ("a-b", "work/a@b")
     assert resolve("tool") == ("work-tool", "work/tool")
 
+
+def test_an_ambiguous_name_lists_its_repositories(repos):
     assert re.match(r"ambiguous 1: .*\n  me/app\n  you/app$", refusal("app"))
+
+
+def test_what_is_not_found_says_why(repos):
     assert re.match(r"not-found 1: .*did you mean solo\?", refusal("Sollo"))
     assert refusal("olo").startswith("not-found 1")
     assert refusal("inner").startswith("not-found 1")
     assert re.match("not-found 1: .* is gone", refusal("gone"))
     assert refusal("./solo").startswith("not-found 1: ./solo does not exist")
     assert refusal("~/.gitconfig").startswith("not-found 1: ~/.gitconfig is not a folder")
+
+
+def test_the_hub_is_no_target(repos):
     assert "ccs hub up" in refusal("hub")
-    assert "ccs hub up" in refusal(str(inside.folder(".cc-hub")))
+    assert "ccs hub up" in refusal(str(repos.folder(".cc-hub")))
+
+
+def test_a_target_with_an_empty_part_is_bad_usage(repos):
     assert {refusal(target)[:7] for target in ("", "@", "solo@", "@main")} == {"usage 2"}
-    inside.folder("src/me/tmp/.git", trusted=False)
+
+
+def test_a_repository_named_tmp_leaves_scratch_to_the_flag(repos):
+    repos.folder("src/me/tmp/.git", trusted=False)
     assert "--tmp" in refusal("tmp")
     assert resolve(None)[0].startswith("tmp-")
 
-    inside.script("ghq", "echo broken config >&2; exit 1")
+
+def test_a_broken_ghq_fails_names_but_not_paths(repos):
+    repos.script("ghq", "echo broken config >&2; exit 1")
     assert "broken config" in refusal("solo")
     assert resolve("~/src/solo") == ("solo", "src/solo")
 
 
-def test_worktree_targets(inside):
+@pytest.fixture
+def repo(inside):
+    """A repository with a worktree beside it, one inside it, and a stray folder among its worktrees."""
     repo = inside.repo("work/app")
     inside.run(
         "git worktree add -q ../elsewhere -b held && git worktree add -q .worktrees/a-b -b a/b", cwd=repo
     )
     inside.write("work/app/.worktrees/stray/notes", "mine")
+
+    return repo
+
+
+def test_a_new_branch_is_given_a_folder_with_a_plain_name(repo):
     assert resolve("app@fix/日本語#1") == ("app--fix-日本語-1", "work/app/.worktrees/fix-日本語-1")
     assert resolve("app@v@2") == ("app--v-2", "work/app/.worktrees/v-2")
+
+
+def test_a_branch_that_is_checked_out_is_found_where_it_is(repo):
     assert resolve("app@main") == ("app", "work/app")
     assert resolve("app@held") == resolve("elsewhere") == ("app--held", "work/elsewhere")
+
+
+def test_a_worktree_stands_for_its_repository(inside, repo):
     assert resolve("elsewhere@next") == ("app--next", "work/app/.worktrees/next")
+    assert "next" not in inside.git("branch", cwd=repo).out
+
+
+def test_a_worktrees_folder_that_is_taken_is_refused(repo):
     assert "holds the branch a/b" in refusal("app@a-b")
     assert "in the way" in refusal("app@stray")
+
+
+def test_a_branch_needs_a_repository(repo):
     assert "not a git repository" in refusal(".@x")
+
+
+def test_a_name_that_git_forbids_is_bad_usage(repo):
     assert {refusal(f"app@{name}")[:7] for name in ("a b", "-f", "..", "HEAD", "a\nb", "@{-1}")} == {
         "usage 2"
     }
-    assert "next" not in inside.git("branch", cwd=repo).out
 
+
+def test_only_a_real_linked_worktree_is_taken_for_one(inside, repo):
     elsewhere = inside.work / "elsewhere"
     assert worktree_of(f"{elsewhere}/deeper") == {"repo": str(repo), "branch": "held"}
     assert worktree_of(str(repo)) is worktree_of(str(inside.work)) is None
@@ -106,8 +167,13 @@ def test_worktree_targets(inside):
     inside.git("checkout", "-q", "--detach", cwd=elsewhere)
     assert worktree_of(str(elsewhere)) == {"repo": str(repo), "branch": None}
 
+
+def test_no_worktree_is_made_in_a_tracked_folder(inside, repo):
     inside.run("git add .worktrees/stray && git commit -qm Oops", cwd=repo)
     assert ".worktrees is tracked" in refusal("app@other")
+
+
+def test_a_branch_needs_a_commit(inside):
     inside.git("init", "-q", "unborn")
     assert "no commit" in refusal("unborn@x")
 

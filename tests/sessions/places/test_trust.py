@@ -66,14 +66,15 @@ def test_settings_that_never_end_are_not_read(tmp_path):
     assert permissions.powers(str(tmp_path)) == {".mcp.json": ["cannot be read"]}
 
 
-def test_the_policy(inside):
-    def passes(folder, **options):
-        try:
-            trusting.ensure(Settings(), str(folder), **options)
-        except trusting.Untrusted:
-            return False
-        return trust.is_trusted(Settings(), str(folder))
+def passes(folder, **options):
+    try:
+        trusting.ensure(Settings(), str(folder), **options)
+    except trusting.Untrusted:
+        return False
+    return trust.is_trusted(Settings(), str(folder))
 
+
+def test_only_a_harmless_repository_under_a_root_is_trusted_unasked(inside):
     inside.configure(REPO_ROOTS="~/src")
     inside.script("ghq", 'if [ "$*" = "root --all" ]; then echo ~/other; echo ~/ghq; fi')
     names = ("src/app", "src/armed", "ghq/o/tool", "src-2/app", "work/below")
@@ -91,15 +92,32 @@ def test_the_policy(inside):
     assert passes(app) and passes(tool)
     assert trusted(inside) == set(map(str, (inside.work, app, tool)))
 
+
+def test_local_permissions_pass_only_while_git_does_not_track_them(inside):
+    inside.configure(REPO_ROOTS="~/src")
+    app = inside.repo("src/app")
+    assert passes(app)
     inside.write(app / LOCAL, ALLOW)  # as claude does for "don't ask again"
     assert passes(app)
     inside.git("add", LOCAL, cwd=app)
     assert not passes(app)
     assert not passes(inside.folder(app / "sub", trusted=False))
-    inside.git("rm", "-qf", LOCAL, cwd=app)
+
+
+def test_new_hooks_need_the_persons_word_once(inside):
+    inside.configure(REPO_ROOTS="~/src")
+    app = inside.repo("src/app")
+    assert passes(app)
     inside.write(app / LOCAL, hooks("x"))
     assert not passes(app)
     assert passes(app, trusting=True) and passes(app)
+
+
+def test_permissions_that_were_there_before_need_the_persons_word_once(inside):
+    inside.configure(REPO_ROOTS="~/src")
+    armed = inside.repo("src/armed")
+    inside.write(armed / LOCAL, ALLOW)
+    assert not passes(armed)
     assert passes(armed, trusting=True) and passes(armed)
 
 
