@@ -6,12 +6,11 @@ import time
 from ccs.alerts import incidents
 from ccs.core import logs
 from ccs.core.settings import Settings
-from ccs.relay import questions
 from ccs.sessions import snapshot
 from ccs.sessions.context import Context
 from ccs.sessions.model import Snapshot
 from ccs.store import alerts as alert_store
-from ccs.store import messages, relays
+from ccs.store import events, messages, relays
 from ccs.store import questions as question_store
 from ccs.store import sessions as records
 
@@ -37,7 +36,8 @@ def one_night(context, night, now):
         sent = messages.Message(id=slug, slug=slug, sender="user", kind="prompt", text=TEXT, length=1000)
         messages.save(ledger, sent._replace(sent_at=now))
         asked = question_store.Question(slug=slug, text=TEXT, asked_at=now, state="answered", answered_at=now)
-        questions._record(ledger, asked)
+        question_store.add_question(ledger, asked)
+        events.add(ledger, slug, "asked", TEXT[:200])
         incidents.record(context, alert_store.Incident(key=slug, event="died", slug=slug, reason=""))
         logs.append(settings.hub_log, "failed", TEXT)
     relays.save(ledger, relay._replace(state=relays.DONE, ended_at=now, settled=True))

@@ -19,8 +19,10 @@ def settings(**values):
 
 def entry(status="idle", pid=7, **fields):
     """One that started at T0, was prompted at T0 + 10 and has had its status since T0 + 20."""
-    blank = registry._entry(Process(pid=pid, parent=1, start="1"), {"sessionId": "c", "status": status})
-    return blank._replace(**{"started_at": T0, "prompted_at": T0 + 10, "status_at": T0 + 20, **fields})
+    blank = dict.fromkeys(("cwd", "name", "waiting_for", "bridge", "version", "entrypoint"), "")
+    times = {"started_at": T0, "prompted_at": T0 + 10, "status_at": T0 + 20, "updated_at": 0}
+    usual = {"process": Process(pid=pid, parent=1, start="1"), "session_id": "c", "status": status}
+    return registry.Entry(**blank | times | usual | fields)
 
 
 def in_tmux(status="idle", *, attached=False, **fields):

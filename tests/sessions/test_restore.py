@@ -254,7 +254,9 @@ def test_picking_dismisses_the_rest(machine):
     assert machine.ccs("restore", "--since", "0s", "--json").json["ready"] == []
 
 
-def test_conversations_that_the_ledger_never_saw(machine):
+@pytest.fixture
+def unseen(machine):
+    """Conversations that ended without ccs: the folder `ours`, its two ids, and the id of a stranger's."""
     machine.use_fake_claude()
     machine.configure(REPO_ROOTS=machine.home / "src")
     places = {
@@ -275,6 +277,11 @@ def test_conversations_that_the_ledger_never_saw(machine):
     converse("日本", "日本", 1)
     converse("東京", "by-hand")  # in the same folder of transcripts
 
+    return places["ours"], first, newest, theirs
+
+
+def test_conversations_that_the_ledger_never_saw_are_offered_by_title_and_age(machine, unseen):
+    _, _, newest, theirs = unseen
     plan = machine.ccs("restore", "--json").json
     assert (slugs(plan["ready"]), slugs(plan["skipped"])) == (["ours", "日本"], ["old"])
     assert plan["ready"][0]["sessionId"] == newest
@@ -284,12 +291,19 @@ def test_conversations_that_the_ledger_never_saw(machine):
     assert slugs(named["ready"]) == ["old"]
     assert f"--session-id {theirs}" in named["skipped"][0]["reason"]
 
-    [listed] = machine.ccs("restore", places["ours"], "--list", "--json").json
+
+def test_the_conversations_of_a_place_are_listed_newest_first(machine, unseen):
+    ours, first, newest, _ = unseen
+    [listed] = machine.ccs("restore", ours, "--list", "--json").json
     assert [(one["sessionId"], one["title"]) for one in listed["conversations"]] == [
         (newest, "ours"),
         (first, "ours"),
     ]
     assert f"  {first}\n    2d ago · ours · " in machine.ccs("restore", "ours", "--list").out
+
+
+def test_a_session_id_chooses_among_the_places_own_conversations(machine, unseen):
+    _, first, newest, theirs = unseen
     machine.ccs("restore", "ours", "--session-id", theirs, "-y", expect=1)
     machine.ccs("restore", "ours", "--session-id", first.upper(), "-y")
     assert running(machine) == {"ours": first}

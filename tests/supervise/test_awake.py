@@ -23,7 +23,7 @@ def call(machine, code):
     machine.run([RIG.venv / "bin/python", "-c", f"from ccs.supervise.awake import *; {code}"])
 
 
-def test_one_inhibitor_serves_every_holder_and_is_always_released(machine):
+def test_a_hold_outlives_its_terminal_and_one_inhibitor_serves_every_holder(machine):
     machine.script(NAME, STAND_IN)
     machine.write(".cc-hub/paused", "")
     machine.tmux("new-session", "-d", "-s", "terminal", "ccs awake --for 8h 2> ~/said; touch ~/done; cat")
@@ -40,6 +40,11 @@ def test_one_inhibitor_serves_every_holder_and_is_always_released(machine):
     call(machine, "release(Settings(), 'relay')")
     assert life(machine) == ["held"]
 
+
+def test_a_hold_ends_with_its_job_and_the_tick_takes_it_again(machine):
+    machine.script(NAME, STAND_IN)
+    machine.write(".cc-hub/paused", "")
+    machine.ccs("awake", "--for", "1h")
     os.kill(pid_of(machine, " job awake"), signal.SIGKILL)
     until(lambda: life(machine) == ["held", "released"], "the hold to end with its job")
     assert not machine.ccs("awake", "--json").json["awake"]
@@ -48,9 +53,17 @@ def test_one_inhibitor_serves_every_holder_and_is_always_released(machine):
     assert machine.ccs("awake", "--off", "--json").json == {"awake": False, "holds": []}
     assert life(machine) == ["held", "released"] * 2
 
-    machine.ccs("awake", "--for", "3s")
-    until(lambda: life(machine) == ["held", "released"] * 3 and not jobs(machine), "the time to run out")
 
+def test_a_hold_is_released_when_its_time_runs_out(machine):
+    machine.script(NAME, STAND_IN)
+    machine.write(".cc-hub/paused", "")
+    machine.ccs("awake", "--for", "3s")
+    until(lambda: life(machine) == ["held", "released"] and not jobs(machine), "the time to run out")
+
+
+def test_an_inhibitor_that_is_lost_and_then_refused_raises_an_alert(machine):
+    machine.script(NAME, STAND_IN)
+    machine.write(".cc-hub/paused", "")
     machine.ccs("awake", "--for", "1h")
     machine.write("refuse", "")
     os.killpg(pid_of(machine, NAME), signal.SIGKILL)
