@@ -31,6 +31,7 @@ _DRAWING = re.compile(r"(\x1b\[(?:[0-9;]{0,40}m|[0-9]?[AK]|\?25[hl])|[\r\x08])")
 _UNFINISHED = re.compile(r"\x1b(\[[0-9;?]{0,40})?\Z")
 # What a full-screen program undoes as it ends: its screen, the mouse, focus and paste reports, the cursor.
 _RESET_TERMINAL = (
+    b"\x18\x1b\\"  # ends a control string that was cut short, which would swallow all that follows
     b"\x1b[?1049l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?25h\x1b[0m"
 )
 

@@ -1,5 +1,7 @@
 """Working with the real claude on another machine."""
 
+import pytest
+
 from tests.hosts.terminal import Terminal
 from tests.rig import until
 
@@ -78,10 +80,20 @@ def test_attach_gets_a_terminal_and_a_lost_connection_gives_it_back(laptop, box,
     attached.press("typed-from-afar")
     until(lambda: "typed-from-afar" in box.screen("far"), "the keys to arrive")
     link.cut()
-    attached.showing("the connection ended", "left with 1")
-    assert attached.tmux("display-message", "-p", "#{alternate_on}") == "0\n"
+    screen = attached.showing("the connection ended", "left with 1")
+    assert attached.tmux("display-message", "-p", "#{alternate_on}") == "0\n", screen
     assert box.entry("far")
     Terminal(laptop, "ccs --host box kill far").showing("ccs restore far", "add `--host box`", "left with 0")
+
+
+@pytest.mark.parametrize("unfinished", [r"\033P=1s", r"\033P=1s\033"])
+def test_the_terminal_is_given_back_when_the_cut_is_inside_a_control_string(laptop, box, link, unfinished):
+    box.sshd.replace_ccs(rf"printf '\033[?1049hdrawn{unfinished}'; exec sleep 600")
+    attached = Terminal(laptop, "ccs --host box attach far")
+    attached.showing("drawn")
+    link.cut()
+    attached.showing("the connection ended", "left with 1")
+    assert attached.tmux("display-message", "-p", "#{alternate_on}") == "0\n"
 
 
 def test_a_host_cannot_command_the_terminal(laptop, box):
