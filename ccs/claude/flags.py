@@ -153,7 +153,9 @@ def command_line(settings: Settings, plan: LaunchPlan, launcher: str) -> list[st
     argv += ["-n", plan.slug, "--resume" if plan.resume else "--session-id", plan.session_id]
     argv += ["--settings", _settings_file(settings, plan, user.settings, launcher)]
     if note := "\n\n".join(filter(None, [*_notes(settings, plan), options.note, *user.notes])):
-        argv += ["--append-system-prompt", note]
+        # What came from a file stays out of `ps`.
+        by_file = NOTE_FILE in options.claude_args
+        argv += [NOTE_FILE, _shared_file(settings, os.fsencode(note), "md")] if by_file else [NOTE, note]
     if options.model:
         argv += ["--model", options.model]
     if options.permission_mode:
@@ -188,9 +190,12 @@ def _settings_file(
     merged: dict[str, Any] = {}
     for layer in [*from_user, ours]:
         merged = _merge(merged, layer)
-    data = json.dumps(merged, indent=2).encode()
-    # Named by content: sessions share it, and it never changes under a running claude.
-    path = f"{settings.state_dir}/claude-settings/{hashlib.sha256(data).hexdigest()[:16]}.json"
+    return _shared_file(settings, json.dumps(merged, indent=2).encode(), "json")
+
+
+def _shared_file(settings: Settings, data: bytes, ending: str) -> str:
+    """A private file that is named by its content, so it never changes under a running claude."""
+    path = f"{settings.state_dir}/claude-settings/{hashlib.sha256(data).hexdigest()[:16]}.{ending}"
     files.write_if_changed(path, data)
     return path
 
@@ -228,3 +233,22 @@ def default_model(variables: Mapping[str, str]) -> str:
     return str(
         variables.get("ANTHROPIC_MODEL") or files.read_state(f"{folder}/settings.json").get("model", "")
     )
+
+
+def launch_rules(options: Options) -> list[dict[str, Any]]:
+    """The permission rules that a launch adds to those of Claude's settings files, layer by layer."""
+    given = [layer.get("permissions") for layer in user_flags(options.claude_args).settings]
+    own = {"allow": [*options.allow], "ask": [*options.ask], "deny": [*options.deny]}
+    by_flag = {"allow": _tool_rules(options, "allowed"), "deny": _tool_rules(options, "disallowed")}
+    return [*(layer for layer in given if isinstance(layer, dict)), own, by_flag]
+
+
+def _tool_rules(options: Options, kind: str) -> list[str]:
+    rules, in_list = [], False
+    for word in options.claude_args:
+        if word.startswith("-"):
+            flag, _, word = word.partition("=")
+            in_list = flag in (f"--{kind}Tools", f"--{kind}-tools")
+        if in_list:
+            rules += [rule.strip() for rule in word.split(",")]
+    return rules

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import islice, pairwise
@@ -81,12 +81,12 @@ def file_rules(settings: Settings, folder: str) -> list[dict[str, Any]]:
     return layers
 
 
-def reads_unasked(settings: Settings, folder: str, path: str) -> bool:
+def reads_unasked(settings: Settings, folder: str, path: str, more: Sequence[dict[str, Any]] = ()) -> bool:
     """Whether a session in this folder surely may read the file: it is inside, and no rule may cover it."""
     real = os.path.realpath(path)
     if not Path(real).is_relative_to(os.path.realpath(folder)):
         return False
-    lists = (layer.get(kind) for layer in file_rules(settings, folder) for kind in ("deny", "ask"))
+    lists = (layer.get(kind) for layer in [*file_rules(settings, folder), *more] for kind in ("deny", "ask"))
     rules = [str(rule) for listed in lists if isinstance(listed, list) for rule in listed]
     return not any(_may_cover(rule, one) for rule in rules for one in (real, os.path.abspath(path)))
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ccs.core.errors import TimedOut
+from ccs.core.errors import CcsError, TimedOut
 from ccs.core.settings import Settings
 from ccs.system import programs
 from ccs.system.processes import LAUNCH_VARIABLE, SLUG_VARIABLE
@@ -80,6 +80,15 @@ def version(settings: Settings) -> str:
     """Such as `2.1.358`; empty if it does not say."""
     result = programs.run(path(settings), "--version", quick=True, timeout=15, env=without_session())
     return next(iter(result.out.split()), "") if result.code == 0 else ""
+
+
+def require_working(settings: Settings, first_in: str = "") -> None:
+    """Raise if claude cannot run at all, as in the middle of an upgrade."""
+    result = programs.run(
+        path(settings, first_in), "--version", quick=True, timeout=15, env=without_session()
+    )
+    if result.code:
+        raise CcsError(f"`claude --version` ends with status {result.code}", "install Claude Code again")
 
 
 def login(settings: Settings, env: Mapping[str, str] | None = None, timeout: float = 5) -> Login | None:

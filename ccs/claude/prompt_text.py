@@ -10,6 +10,8 @@ from ccs.core.errors import CcsError, describe
 
 QUIT_WORDS = ("exit", "quit", ":q", ":q!", ":wq", ":wq!")
 TAG = "[ccs] "
+PATCH_END = "[ccs: end of the patch]"  # Claude trims a prompt
+_HUNK = re.compile(r"^@@ -\d", re.M)
 IMAGE_ENDING = r"\.(?:png|jpe?g|gif|webp)"
 
 # Claude attaches what follows an @ that begins a word, and first removes what it cannot see. So an @ is
@@ -29,6 +31,12 @@ def first_prompt(prompt: str, attachments: Sequence[str] = ()) -> str:
     is_command = any(word.startswith("/") and "/" not in word[1:] for word in words[:1])
     tag = TAG if is_command or " ".join(words) in QUIT_WORDS else ""
     return tag + attaching_only(prompt, attachments)
+
+
+def trimmed(text: str) -> str:
+    """The text without white space at its end, except that a patch keeps it, above a closing line."""
+    text = text.strip("\n")
+    return f"{text}\n{PATCH_END}" if text[-1:].isspace() and _HUNK.search(text) else text.rstrip()
 
 
 def attaching_only(text: str, attachments: Sequence[str] = ()) -> str:

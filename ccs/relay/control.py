@@ -107,12 +107,12 @@ def hand_on(context: Context, kick_file: str | None, handoff_file: str | None) -
     """Record that the calling worker has finished its round. Without a kick, the whole job is done."""
     settings, ledger = context.settings, context.ledger
     slug = session.slug if (session := context.view().own_session()) else ""
-    folder = _own_round(ledger, slug)[0].path
+    relay = _own_round(ledger, slug)[0]
     kick = note = handoff = ""
     if kick_file is not None:
-        kick = handoffs.read(folder, kick_file, "kick", MAX_KICK)
+        kick = handoffs.read_for(settings, relay.options, relay.path, kick_file, "kick", MAX_KICK)
     if handoff_file is not None:
-        note = handoffs.read(folder, handoff_file, "handoff", MAX_HANDOFF)
+        note = handoffs.read_for(settings, relay.options, relay.path, handoff_file, "handoff", MAX_HANDOFF)
         if problem := kick and handoffs.difference(kick, note):
             raise CcsError(
                 f"the kick in {kick_file} does not stand in {handoff_file} to the letter: {problem}\n"

@@ -1,6 +1,6 @@
 """The files that a worker names, and a private copy of each round's, since the next round rewrites them.
 
-A worker's commands run unasked, so they read nothing outside its folder.
+A worker's commands run unasked, so they read nothing outside its folder, or that its rules protect.
 """
 
 import os
@@ -8,6 +8,7 @@ import shutil
 import stat
 from contextlib import suppress
 
+from ccs.claude import flags, permissions
 from ccs.core import files
 from ccs.core import text as texts
 from ccs.core.errors import CcsError
@@ -16,12 +17,25 @@ from ccs.sessions import new
 from ccs.sessions.context import Context
 from ccs.store import relays
 from ccs.store.relays import Relay, Round
+from ccs.store.sessions import Options
 
 MAX_KICK = MAX_DETAILS = new.MAX_PROMPT
 MAX_HANDOFF = 2 * 1024 * 1024
 SHOWN = 60  # characters on either side of a difference
 HANDOFF, KICK = "handoff.md", "kick.md"
 _SOURCE = "source"  # holds the path of the worker's own handoff file
+
+
+def read_for(settings: Settings, options: Options, folder: str, path: str, what: str, limit: int) -> str:
+    """Like `read`, for a session with these options: what its own Read tool may not read is refused."""
+    text = read(folder, path, what, limit)
+    if not permissions.reads_unasked(settings, folder, path, flags.launch_rules(options)):
+        raise CcsError(
+            f"the {what} file {path} is under a Read rule of Claude's settings",
+            "name another",
+            code=f"{what}-file",
+        )
+    return text
 
 
 def read(folder: str, path: str, what: str, limit: int) -> str:
@@ -102,7 +116,7 @@ def refresh(settings: Settings, relay: Relay, round: Round) -> None:
     """Take in what the worker added after it handed on. If its file has gone, the earlier copy stands."""
     if round.handoff and (source := files.read(copy_path(settings, round, _SOURCE))):
         with suppress(CcsError):
-            text = read(relay.path, os.fsdecode(source), "handoff", MAX_HANDOFF)
+            text = read_for(settings, relay.options, relay.path, os.fsdecode(source), "handoff", MAX_HANDOFF)
             keep(settings, round, HANDOFF, text)
 
 

@@ -19,6 +19,7 @@ from ccs.store import events, relays
 from ccs.store import questions as question_store
 from ccs.store.ledger import Ledger
 from ccs.store.questions import ANSWERED, HELD, WITH_COMMANDER, Outgoing, Question
+from ccs.store.sessions import Options
 from ccs.supervise.hub import approvals
 
 GOES_UP_AFTER = 15 * 60
@@ -69,7 +70,10 @@ def ask(context: Context, text: str, *, human: bool, file: str | None) -> Questi
         question = question._replace(relay=relay.id, commander="" if human else relay.commander)
     if file is not None:
         folder = relay.path if relay else os.path.realpath(session.path if session else "/")
-        details = handoff.read(folder, file, "details", handoff.MAX_DETAILS)
+        wanted = folder, file, "details", handoff.MAX_DETAILS
+        record = snapshot.records.get(question.slug)
+        options = record.options if record else Options()
+        details = handoff.read_for(context.settings, options, *wanted) if session else handoff.read(*wanted)
         question = question._replace(file=os.path.realpath(file), details=details)
     with ledger:
         question = _record(ledger, question)

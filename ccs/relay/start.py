@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import time
-from typing import Any
 
 from ccs.alerts import incidents
 from ccs.claude import flags, permissions, program
@@ -182,7 +181,7 @@ def _commander_warning(context: Context, snapshot: Snapshot, slug: str) -> str:
     settings = context.settings
     session, record = snapshot.in_tmux[slug], records.load(context.ledger, slug)
     options = launch_options() if slug == settings.hub_slug else record and record.options
-    rules = permissions.file_rules(settings, session.path) + _launch_rules(options or Options())
+    rules = permissions.file_rules(settings, session.path) + flags.launch_rules(options or Options())
     mode = permissions.mode_of(settings, session.entry) if session.entry else ""
     missing = [name for name, call in COMMANDS.items() if not permissions.may_run(call, mode, rules)]
     if not missing:
@@ -191,20 +190,3 @@ def _commander_warning(context: Context, snapshot: Snapshot, slug: str) -> str:
         f"the commander {slug} may not run {' and '.join(f'`ccs {name}`' for name in missing)} unasked; "
         f"allow {' and '.join(f'Bash(ccs {name}:*)' for name in missing)} in its Claude settings"
     )
-
-
-def _launch_rules(options: Options) -> list[dict[str, Any]]:
-    given = [layer.get("permissions") for layer in flags.user_flags(options.claude_args).settings]
-    own = {"allow": [*options.allow], "ask": [*options.ask], "deny": [*options.deny]}
-    return [*(layer for layer in given if isinstance(layer, dict)), own, {"allow": _allowed_tools(options)}]
-
-
-def _allowed_tools(options: Options) -> list[str]:
-    rules, in_list = [], False
-    for word in options.claude_args:
-        if word.startswith("-"):
-            flag, _, word = word.partition("=")
-            in_list = flag in ("--allowedTools", "--allowed-tools")
-        if in_list:
-            rules += [rule.strip() for rule in word.split(",")]
-    return rules

@@ -6,13 +6,15 @@ A secret is not stored. Its fingerprint is, so that it can be recognised and han
 
 import os
 import resource
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from ccs.claude import program
 from ccs.core import files
 from ccs.core.settings import DECLARATIONS, Settings
 from ccs.store.sessions import Environment
+from ccs.system import programs
+from ccs.system.processes import SLUG_VARIABLE
 
 # These lead to an agent, a desktop or a folder that each login makes anew.
 _OF_THE_LOGIN = {
@@ -40,10 +42,31 @@ _NEVER_PASSED = {
 }
 _NEVER_PASSED_PREFIXES = ("TRIGGER_", "MEMORY_PRESSURE_")  # systemd's
 # What terminals, shells and logins set. Nobody misses it, so a warning that named it would hide the rest.
+_UNMISSED = {
+    *(
+        "SSH_CLIENT",
+        "SSH_CONNECTION",
+        "SSH_TTY",
+        "SSH_AGENT_PID",
+        "TERM_SESSION_ID",
+        "TERMINFO",
+        "TERMINFO_DIRS",
+    ),
+    *("WINDOWID", "WINDOWPATH", "COLORFGBG", "LS_COLORS", "LSCOLORS", "LESS", "LESSOPEN", "LESSCLOSE", "PS1"),
+    *("HISTSIZE", "HISTFILE", "HISTFILESIZE", "HISTCONTROL", "MAIL", "MOTD_SHOWN", "GPG_TTY", "COMMAND_MODE"),
+    *("SECURITYSESSIONID", "LaunchInstanceID"),
+}
 _UNMISSED_PREFIXES = (
-    *("SSH_", "TERM", "ITERM_", "KITTY_", "WEZTERM_", "GHOSTTY_", "VTE_", "GNOME_", "KDE_", "KONSOLE_"),
-    *("WINDOW", "COLORFGBG", "LS_COLORS", "LSCOLORS", "LESS", "PS1", "HIST", "MAIL", "MOTD_", "GPG_TTY"),
-    *("__CF", "XPC_", "COMMAND_MODE", "SECURITYSESSIONID", "LaunchInstanceID"),
+    "ITERM_",
+    "KITTY_",
+    "WEZTERM_",
+    "GHOSTTY_",
+    "VTE_",
+    "GNOME_",
+    "KDE_",
+    "KONSOLE_",
+    "__CF",
+    "XPC_",
 )
 # Each limit's option of `ulimit`, and the size of its unit. dash has `-p` where the others have `-u`.
 _LIMITS = {
@@ -67,9 +90,14 @@ def without_secrets(environment: Environment) -> Environment:
     others = {
         name: _fingerprint(value, os.urandom(2).hex())
         for name, value in environment.variables.items()
-        if name not in kept and not name.startswith(_UNMISSED_PREFIXES)
+        if name not in kept
     }
     return environment._replace(variables=kept, withheld={**environment.withheld, **others})
+
+
+def missed(names: Iterable[str]) -> list[str]:
+    """Those of these variables whose loss is worth telling."""
+    return sorted(name for name in names if name not in _UNMISSED and not name.startswith(_UNMISSED_PREFIXES))
 
 
 def shell_lines(environment: Environment) -> list[str]:
@@ -90,11 +118,23 @@ def is_recorded(name: str, value: str) -> bool:
 
 def of_caller(settings: Settings) -> Environment:
     """The environment for a new session: a person's shell as it is, or else the service's."""
-    if _is_a_shell():
+    if is_a_shell():
         return _of_this_process()
     pid = os.environ.get("CLAUDE_PID", "")
     callers = variables_of(int(pid)) if pid.isdecimal() else {}
-    return with_login_of(settings, of_service(settings, callers), callers)
+    environment = of_service(settings, callers)
+    if not (role or _last_ticks(settings) or os.environ.get(SLUG_VARIABLE) == settings.hub_slug):
+        environment = _without_choices(settings, environment)
+    return with_login_of(settings, environment, callers)
+
+
+def _without_choices(settings: Settings, callers: Environment) -> Environment:
+    """The stand-in for a service's environment: without the caller's tools, ssh agent or open umask."""
+    needed = filter(None, map(programs.find, (settings.claude_bin, settings.tmux_bin, "ccs")))
+    usual = [*map(os.path.expanduser, programs.USUAL_FOLDERS), "/usr/local/bin", "/usr/bin", "/bin"]
+    variables = {name: value for name, value in callers.variables.items() if name != "SSH_AUTH_SOCK"}
+    variables["PATH"] = ":".join(dict.fromkeys([*map(os.path.dirname, needed), *usual]))
+    return callers._replace(variables=variables, umask=callers.umask | 0o022)
 
 
 def of_service(settings: Settings, otherwise: Mapping[str, str] = {}) -> Environment:
@@ -126,7 +166,7 @@ def revived(settings: Settings, recorded: Environment | None, alive: Mapping[str
         caller = of_caller(settings)
         return caller._replace(variables=alive) if alive else caller
     ticked = _of_this_process() if role == SERVICE else _last_ticks(settings)
-    service, shell = ticked.variables if ticked else {}, _of_this_process().variables if _is_a_shell() else {}
+    service, shell = ticked.variables if ticked else {}, _of_this_process().variables if is_a_shell() else {}
     variables, lost = {**service, **recorded.variables}, {}
     for name in _OF_THE_LOGIN & recorded.variables.keys():
         if not _still_exists(variables[name]):
@@ -145,7 +185,7 @@ def revival_warning(settings: Settings, recorded: Environment | None) -> str:
     """Names the variables that will not come back when the service revives a session; empty if all will."""
     service = ticked.variables if (ticked := _last_ticks(settings)) else {}
     withheld = recorded.withheld if recorded else {}
-    lost = sorted(name for name, mark in withheld.items() if _matching(name, mark, [service]) is None)
+    lost = missed(name for name, mark in withheld.items() if _matching(name, mark, [service]) is None)
     if not lost:
         return ""
     return (
@@ -215,7 +255,7 @@ def _memory_file(settings: Settings, service: Mapping[str, str]) -> str:
     return f"{runtime}/ccs/service{name}.json" if os.path.isdir(runtime) else ""
 
 
-def _is_a_shell() -> bool:
+def is_a_shell() -> bool:
     return not role and not program.is_in_session()
 
 

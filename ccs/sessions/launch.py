@@ -163,7 +163,7 @@ def _attempt(
             if not trust.is_trusted(settings, plan.path):  # written over, but after claude had read it
                 trusting.ensure(settings, plan.path, trusting=trusted)
     journal.ready(entry)
-    return Launched(plan.slug, plan.path, started, entry, sorted(plan.environment.withheld))
+    return Launched(plan.slug, plan.path, started, entry, environments.missed(plan.environment.withheld))
 
 
 class _LedgerJournal:

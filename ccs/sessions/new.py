@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import NamedTuple
 
-from ccs.claude import flags, program, transcript
+from ccs.claude import flags, program, prompt_text, transcript
 from ccs.claude.registry import Entry
 from ccs.core import text
 from ccs.core.errors import CcsError, UsageError, describe
@@ -239,7 +239,7 @@ def read_prompt(path: str) -> str:
         raise _prompt_refusal(f"{name} is not UTF-8 text (it holds a NUL byte); save it as UTF-8")
     if not text.strip():
         raise _prompt_refusal(f"{name} is empty; write the prompt in it, or leave it out")
-    return text.strip()
+    return prompt_text.trimmed(text.lstrip())
 
 
 def _prompt_refusal(message: str) -> CcsError:

@@ -66,7 +66,7 @@ def run_job(context: Context, task: jobs.Restart) -> None:
 def _checked(context: Context, snapshot: Snapshot, slug: str, *, trusting: bool) -> SessionRecord:
     """All that can refuse comes before the signal."""
     settings = context.settings
-    program.path(settings)
+    program.require_working(settings)
     record = snapshot.records.get(slug) or candidates.of_stopped_pane(
         settings, snapshot, snapshot.require(slug)
     )
@@ -115,7 +115,7 @@ def _claude(session: TmuxSession) -> Process | None:
 
 def adopt(context: Context, target: str, *, pid: int | None, force: bool, trusting: bool) -> Launched:
     settings, tmux = context.settings, context.tmux
-    program.path(settings)
+    program.require_working(settings)
     place = targets.resolve(context, target)
     with launch.slug_lock(settings, place.slug):
         snapshot = context.snapshot()

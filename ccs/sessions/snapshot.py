@@ -110,8 +110,8 @@ def _panes_by_slug(panes: list[Pane], prefix: str) -> dict[str, list[Pane]]:
 def _tmux_session(slug: str, panes: list[Pane], in_pane: dict[int, Entry]) -> TmuxSession:
     pane = max(panes, key=lambda pane: (bool(pane.launch), pane.pid in in_pane))
     entry = None if pane.dead else in_pane.get(pane.pid)
-    if pane.slug and not pane.launch and not entry:
-        pane = pane._replace(pid=0)  # claude's pane has gone, and the user's shell here is not for reuse
+    if pane.slug and not pane.launch:  # claude's pane has gone, and whatever runs in this one is the user's
+        pane, entry = pane._replace(pid=0), None
     is_unready = pane.launch and not pane.dead and not (entry and (entry.ready or entry.unreadable))
     process = processes.find(pane.pid) if is_unready else None  # tmux sometimes notices a death late
     return TmuxSession(slug, pane, panes, entry, processes.started_at(process) if process else 0)

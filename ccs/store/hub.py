@@ -25,6 +25,10 @@ class HubRecord(NamedTuple):
     pid: int = 0  # 0 until it has been ready
     process_start: str = ""
 
+    # As the shell had them from which a person last started it.
+    umask: int = -1
+    limits: dict[str, list[int]] = {}  # noqa: RUF012
+
     # The brake.
     crashes: int = 0
     death_counted: bool = False

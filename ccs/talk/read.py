@@ -76,9 +76,12 @@ def last_replies(context: Context, name: str, count: int, socket: str | None = N
         request = other_agents.last_request(target)
         reply, marked = other_agents.reply_on_screen(target.keyboard, request)
         return Replies(target.slug, [Turn("done" if marked else "unknown", reply)], is_capture=True)
-    path = targets.transcript_of(context.settings, target.entry) if target.entry else _left_by(target)
-    found = [*_newest_first(target, path, count)] if path else []
-    return Replies(target.slug, found[::-1])
+    return Replies(target.slug, last_turns(target, count))
+
+
+def last_turns(target: Target, count: int) -> list[Turn]:
+    path = targets.transcript_of(target.context.settings, target.entry) if target.entry else _left_by(target)
+    return [*_newest_first(target, path, count)][::-1] if path else []
 
 
 def _newest_first(target: Target, path: str, count: int) -> Iterator[Turn]:

@@ -4,6 +4,7 @@ import re
 import sys
 import unicodedata
 
+from ccs.claude import prompt_text
 from ccs.core.errors import UsageError, describe
 
 MAX_BYTES = 1024 * 1024
@@ -40,7 +41,7 @@ def prepared(text: str) -> str:
     text = text.translate(dict.fromkeys(ord(char) for char in set(text) if _is_invisible(char)))
     if not text.strip():
         raise UsageError("the message is empty", "give it as an argument or with --file")
-    return text.strip("\n").rstrip()
+    return prompt_text.trimmed(text)
 
 
 def bounded(text: str, most: int) -> tuple[str, int]:

@@ -124,7 +124,10 @@ class SessionWatch:
     def look(self) -> Turn:
         self.target = target = self.target.refreshed()
         if not target.alive:
-            return Turn("stopped")
+            from ccs.talk.read import last_turns  # which imports this module
+
+            last = [] if target.slug.startswith("%") else last_turns(target, 1)[-1:]
+            return last[0] if last and last[0].state == "cut-off" else Turn("stopped")
         if not target.entry:
             stuck = time.monotonic() - self._since > target.context.settings.new_timeout
             return Turn("needs-input", waiting_for="a question at start-up") if stuck else Turn("working")

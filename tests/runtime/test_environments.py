@@ -173,3 +173,29 @@ def test_a_resumed_hub_cannot_reconnect_once_remote_control_is_off(machine):
     words = psutil.Process(machine.ready("hub")["pid"]).cmdline()
     with open(words[words.index("--settings") + 1]) as settings:
         assert json.load(settings)["disableRemoteControl"] is True
+
+
+def test_a_variable_that_is_named_like_a_terminals_is_kept_and_warned_of(machine):
+    shell = {"MAILGUN_API_KEY": "k", "SSH_PRIVATE_KEY": "k", "TERM_SESSION_ID": "t"}
+    warning = machine.ccs("new", machine.work, "--keep-alive", env=shell).err
+    assert [name for name in shell if name in warning] == ["MAILGUN_API_KEY", "SSH_PRIVATE_KEY"]
+    machine.ccs("restart", "work")
+    assert shell.items() <= variables(machine, "work").items()
+
+
+@on_linux
+def test_without_a_service_a_session_passes_on_neither_its_tools_nor_its_agent(machine):
+    machine.allow("Bash")
+    alpha = machine.folder(machine.home / "alpha")
+    machine.run(f"umask 000; PATH={alpha}/venv:$PATH SSH_AUTH_SOCK={alpha} ccs new {alpha}")
+    machine.talk("alpha", f"TOOL ccs new {machine.work}")
+    assert "alpha" not in str({**variables(machine, "work"), "OLDPWD": ""})
+    assert umask(machine, "work") == 0o022
+
+
+@on_linux
+def test_the_hub_comes_back_with_its_umask(machine):
+    machine.run("umask 077; ccs hub up")
+    crash(machine, "hub")
+    machine.run("umask 022; ccs hub up --service")
+    assert umask(machine, "hub") == 0o077

@@ -155,3 +155,9 @@ def test_a_long_command_is_the_reason_for_its_stall(machine):
     begin_turn(machine, "tool")
     until(lambda: state(machine)[0] == "stalled", "the stall")
     assert state(machine) == ("stalled", "one tool call has run for over 1s")
+
+
+def test_wait_calls_a_turn_cut_off_before_the_restore_too(machine):
+    begin_turn(machine, "tool")
+    die(machine)
+    assert waited(machine, 22) == "cut-off"

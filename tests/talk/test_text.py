@@ -257,3 +257,21 @@ def test_a_cut_is_counted_exactly(reply, most):
 def test_a_message_that_is_not_text_or_is_blank_is_bad_usage(machine):
     machine.ccs("send", "a", "--file", "-", input=b"\xff\xfe", expect=2)
     machine.ccs("send", "a", " \n", expect=2)
+
+
+@pytest.mark.parametrize("how", ["send", "new"])
+def test_a_patch_keeps_its_blank_last_line(machine, how):
+    patch = "--- a/x\n+++ b/x\n@@ -1,2 +1,2 @@\n-old\n+new\n \n"
+    machine.ccs("new", ".", *["--prompt-file", "-"] * (how == "new"), input=patch)
+    if how == "send":
+        machine.ccs("send", "work", "--file", "-", input=patch)
+    until(lambda: machine.api_requests() and "+new" in heard(machine), "the patch")
+    assert patch in heard(machine)
+
+
+def test_a_system_prompt_from_a_file_reaches_the_model_and_no_command_line(machine):
+    note = machine.write("note.txt", "private-note " * 15_000)  # more than one argument can hold
+    machine.ccs("new", ".", "--claude-arg=--append-system-prompt-file", "--claude-arg", note)
+    machine.talk("work", "hello")
+    assert "private-note" in json.dumps(machine.api_requests()[-1]["body"])
+    assert "private-note" not in " ".join(psutil.Process(machine.entry("work")["pid"]).cmdline())

@@ -29,11 +29,17 @@ def start(context: Context, seen: HubView, decision: Decision) -> tuple[HubRecor
     login = seen.login if seen.asked_login else health.ask_login(settings)
     _furnish_home(settings)
     environment = environments.of_caller(settings)
+    if environments.is_a_shell():
+        state = state._replace(umask=environment.umask, limits={**environment.limits})
+    elif state.umask >= 0:
+        environment = environment._replace(umask=state.umask, limits={**environment.limits, **state.limits})
     if seen.entry and environments.role == environments.JOB:  # as after `hub restart` from inside it
         environment = environments.with_login_of(
             settings, environment, environments.variables_of(seen.entry.pid)
         )
     program.path(settings)
+    if seen.entry:
+        program.require_working(settings)
     launcher.ensure(settings)
     tmux_server.ensure(context.tmux)
 

@@ -134,7 +134,7 @@ def restart(context: Context, *, resume: bool) -> Outcome | None:
 
     settings = context.settings
     # A restart that cannot be done now must leave no intent, which a tick would carry out hours later.
-    program.path(settings)
+    program.require_working(settings)
     trust.is_trusted(settings, settings.hub_home)
     with hub_store.lock(settings):
         inside = _is_inside(context)
