@@ -11,13 +11,14 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from ccs.core.check import CheckJson
 from ccs.core.errors import CcsError
 from ccs.core.logs import show_warning
 from ccs.core.text import CONTROLS, one_line, printable
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
+
+    from ccs.core.check import CheckJson
 
 Result = TypeVar("Result")
 
@@ -65,7 +66,7 @@ class Fields(NamedTuple):
 class Checks(NamedTuple):
     """For each check a status, a name, and text that wraps under itself."""
 
-    checks: Sequence[CheckJson]
+    checks: Sequence["CheckJson"]
 
 
 class Styled(NamedTuple):
@@ -228,7 +229,7 @@ def _coloured(text: str, code: int) -> str:
     return f"\x1b[{code}m{text}\x1b[0m" if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else text
 
 
-def _draw_checks(checks: Sequence[CheckJson]) -> None:
+def _draw_checks(checks: Sequence["CheckJson"]) -> None:
     room, names = terminal_width(), max(len(check["name"]) for check in checks)
     is_narrow = room is not None and room < _NARROW_CHECKS
     indent = 6 if is_narrow else 6 + names + 2

@@ -66,7 +66,7 @@ def look(
         entries = sorted(snapshot.unmanaged, key=lambda entry: (entry.cwd, entry.pid))
         found += [(_unmanaged_row(settings, entry, snapshot.at), entry) for entry in entries]
     found = [(row, entry) for row, entry in found if labels.items() <= row["labels"].items()]
-    if long:
+    if long and found:
         _add_details(settings, found)
     return [row for row, _ in found], [*snapshot.warnings]
 
