@@ -53,5 +53,4 @@ def test_no_private_module_of_python_is_imported():
 
 
 def test_only_the_context_opens_the_ledger():
-    still_to_move = {"cli/questions.py"}  # `ccs inbox` opens one of its own
-    assert files_with(opens_a_ledger) - still_to_move == {"sessions/context.py"}
+    assert files_with(opens_a_ledger) == {"sessions/context.py"}
