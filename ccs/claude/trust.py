@@ -36,12 +36,6 @@ def covering(place: str) -> list[str]:
     return [*folders, checkout.repo] if checkout and checkout.is_linked else folders
 
 
-def grant(settings: Settings, place: str) -> None:
-    """Make claude trust this real path. Nothing is written if it does already."""
-    if not is_trusted(settings, place):
-        record(settings, place)
-
-
 def record(settings: Settings, place: str) -> None:
     """Give this real path an entry of its own, whatever covers it."""
     with Lock(settings.state_dir, "trust"), _ClaudeLock(settings.trust_file + ".lock"):

@@ -40,7 +40,11 @@ def check(settings: Settings, place: str) -> str | None:
 
 def _take_users_word(settings: Settings, place: str) -> None:
     """Trust this folder alone: a yes to one branch's hooks is not a yes to every branch's."""
-    if all(_is_ours(settings, folder) for folder in trust.trusted_through(settings, place)):
+    through = trust.trusted_through(settings, place)
+    # Where the folder's own settings widen permissions, a parent's trust does not keep Claude from asking.
+    if all(_is_ours(settings, one) for one in through) or (
+        place not in through and permissions.powers(place)
+    ):
         trust.record(settings, place)
         files.remove(_marker(settings, place))
 

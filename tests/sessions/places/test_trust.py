@@ -128,25 +128,24 @@ def test_the_edit_keeps_everything_else(inside):
     real.chmod(0o640)
     link.unlink()
     link.symlink_to(real)
-    trust.grant(settings, "/a")
+    trust.record(settings, "/a")
     before["projects"]["/a"]["hasTrustDialogAccepted"] = True
     assert json.loads(real.read_text()) == before
     assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o640
 
     written = real.stat().st_ino
-    trust.grant(settings, "/a")
-    trust.grant(settings, "/a/below")
+    trust.record(settings, "/a")
     assert real.stat().st_ino == written
     for damaged in ('{"projects": {"/a"', "[]", ""):
         real.write_text(damaged)
         with pytest.raises(CcsError, match="not valid JSON"):
-            trust.grant(settings, "/c")
+            trust.record(settings, "/c")
         assert real.read_text() == damaged
 
 
 def test_the_edit_waits_for_claudes_lock_until_it_looks_abandoned(inside):
     lock = inside.folder(".claude.json.lock", trusted=False)
-    thread = threading.Thread(target=trust.grant, args=(Settings(), "/a"))
+    thread = threading.Thread(target=trust.record, args=(Settings(), "/a"))
     os.utime(lock, (time.time() + 9,) * 2)  # so that it stays fresh however slow this machine is
     thread.start()
     stays(lambda: lock.exists() and "/a" not in trusted(inside), "the edit to wait", 0.5)
@@ -279,3 +278,18 @@ def test_no_key_is_pressed_at_a_dialog(machine):
     assert machine.ccs("new", real, expect=1).json["error"]["code"] == "not-registered"
     assert machine.tmux("list-panes", "-aF", "#{pane_dead}").out.split() == ["0", "0"]
     assert not (fake / "pressed").exists() and str(real) not in trusted(machine)
+
+
+ALLOW_RULES = '{"permissions": {"allow": ["Bash(ccs inbox:*)"]}}'
+
+
+def test_trust_reaches_a_folder_with_allow_rules_below_a_trusted_one(machine):
+    machine.write(machine.work / "commander/.claude/settings.json", ALLOW_RULES)
+    machine.ccs("new", "./commander", "--trust")
+    assert machine.talk("commander", "SAY here") == "here"
+
+
+def test_a_hub_with_allow_rules_starts_below_a_trusted_home(machine):
+    machine.folder(machine.home)
+    machine.write(".cc-hub/.claude/settings.json", ALLOW_RULES)
+    assert machine.ccs("hub", "up").json["state"] == "healthy"
