@@ -31,7 +31,7 @@ def run(arguments: list[str]) -> int:
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "ccs"
-        raise UsageError(f"{error.format_message()} See `{command} --help`.") from error
+        raise UsageError(error.format_message().removesuffix("."), f"see `{command} --help`") from error
     except typer.Abort:
         raise KeyboardInterrupt from None
     return code if isinstance(code, int) else 0

@@ -93,6 +93,7 @@ def test_bad_usage_exits_with_2(machine):
 @pytest.mark.parametrize(
     ("command", "env", "cause", "remedy"),
     [
+        ("ls --nope", {}, "--nope", "--help"),
         ("kill nobody", {}, "nobody", "ccs new"),
         ("send nobody hello", {}, "nobody", "ccs new"),
         ("relay status nothing", {}, "nothing", "ccs relay"),
