@@ -1,6 +1,6 @@
 """What deserves an alert, and raising it once. It is only recorded here; a job delivers it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from ccs.claude.transcript import LOGIN_ERROR, OVERFLOW_ERROR
 from ccs.core.clock import SET_BACK_BEYOND
@@ -43,11 +43,18 @@ def send_soon(settings: Settings) -> None:
 
 
 def update_lasting(
-    context: Context, current: list[Incident], going_on: set[str] | None, seen_at: float, *, retry: bool
+    context: Context,
+    current: list[Incident],
+    going_on: set[str] | None,
+    seen_at: float,
+    *,
+    retry: bool,
+    revived: Collection[str] = (),
 ) -> None:
     """Raise what is new, and end what is neither current nor `going_on`; with None, end nothing.
 
-    A delivery that has failed before is tried again only with `retry`.
+    A delivery that has failed before is tried again only with `retry`. The end of a hold is an alert of its
+    own if ccs has `revived` its session.
     """
     settings, ledger = context.settings, context.ledger
     alerts, keys = alert_store.unfinished(ledger), {incident.key for incident in current}
@@ -68,11 +75,17 @@ def update_lasting(
                 alert_store.set_pending(ledger, alert, True)
             for alert in over:
                 alert_store.end_incident(ledger, alert)
+                if alert.event in ("held", "hub-held") and alert.slug in revived:
+                    record(context, recovery(str(alert.id), alert.slug))
             for incident in new:
                 record(context, incident, lasting=True)
         alerts = alert_store.unfinished(ledger)
     if any(alert.pending and (retry or not alert.problem) for alert in alerts):
         send_soon(settings)
+
+
+def recovery(key: str, slug: str) -> Incident:
+    return Incident(f"recovered {key}", "recovered", slug, "it is running again, and needs nothing")
 
 
 def of_sessions(settings: Settings, sessions: Iterable[Session], now: float) -> list[Incident]:
@@ -118,7 +131,10 @@ def has_refused_login(one: Session) -> bool:
 
 
 def input_alert_at(settings: Settings, one: Session) -> float | None:
-    return one.state.since + settings.notify_after if one.state.name == "needs-input" else None
+    """When its prompt deserves an alert. A person counts as present only while they press keys."""
+    if one.state.name != "needs-input":
+        return None
+    return max(one.state.since, one.in_tmux.pane.key_at if one.in_tmux else 0) + settings.notify_after
 
 
 def merged(found: list[Incident]) -> list[Incident]:
@@ -137,7 +153,7 @@ def _key(settings: Settings, one: Session, now: float) -> str:
     if one.owner == "hub" and (not (one.entry and one.entry.ready) or one.status.error == OVERFLOW_ERROR):
         return ""  # the tick mends that, or raises it as the hub's own incident
     if (due := input_alert_at(settings, one)) is not None:
-        return _own_key(one) if now >= due and not one.attached else ""
+        return _own_key(one) if now >= due else ""
     if name == "needs-login":
         return LOGIN if now - one.state.since < LOGIN_LASTS else ""
     if one.state.resets_at:

@@ -2,9 +2,11 @@
 
 import json
 import os
+import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ccs.core import clock
 from ccs.core.errors import CcsError, TimedOut
 from ccs.core.settings import Settings
 from ccs.system import programs
@@ -91,6 +93,13 @@ def require_working(settings: Settings, first_in: str = "") -> None:
         raise CcsError(f"`claude --version` ends with status {result.code}", "install Claude Code again")
 
 
+def changed_at(settings: Settings) -> float:
+    """When the machine booted, or claude or its login last changed. Any of these may have mended a crash."""
+    program = programs.find(settings.claude_bin)
+    installed = [os.lstat(program).st_ctime, os.stat(program).st_ctime] if program else []
+    return max(time.time() - clock.uptime(), _login_changed_at(os.environ), *installed)
+
+
 def login(settings: Settings, env: Mapping[str, str] | None = None, timeout: float = 5) -> Login | None:
     """The login that a claude started with `env` would find; None if claude cannot tell."""
     env = without_session() if env is None else env
@@ -110,15 +119,19 @@ def login_in(answer: str, env: Mapping[str, str]) -> Login | None:
     except (ValueError, KeyError, TypeError):
         return None
     method = str(status.get("authMethod", ""))
-    folder = env.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
-    holders = filter(os.path.exists, (f"{folder}/.credentials.json", f"{folder}/settings.json"))
     return Login(
         logged_in=logged_in,
         # 2.1.220 names the subscription also where a key is used instead of it.
         method="api_key" if method == SUBSCRIPTION and status.get("apiKeySource") else method,
         expires_at=str(status.get("loginExpiresAt") or ""),
-        changed_at=max(map(os.path.getmtime, holders), default=0),
+        changed_at=_login_changed_at(env),
     )
+
+
+def _login_changed_at(env: Mapping[str, str]) -> float:
+    folder = env.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
+    holders = filter(os.path.exists, (f"{folder}/.credentials.json", f"{folder}/settings.json"))
+    return max(map(os.path.getmtime, holders), default=0)
 
 
 def login_only_in_environment(settings: Settings) -> str:

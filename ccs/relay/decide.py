@@ -35,6 +35,7 @@ BLOCKED_FOR = 600  # a draft in the input box keeps messages out
 WATCH_FOR = 120  # after a hand-on the end of the turn is near, and is watched for
 SOON = 0.1
 KEEP_CHECKS = 50
+CANNOT_START, CRASHES = "cannot be started", f"did not stay up after {policy.WORKERS.most_crashes} starts"
 SHOWN_LINES = 5  # of the output of the check that holds a relay
 
 
@@ -49,8 +50,10 @@ class Seen(NamedTuple):
     blocked: bool = False  # a person or the watchdog must act: at a dialog, for a login, until a reset
     closed: bool = False  # by someone other than the relay
     by_reboot: bool = False  # it stopped with the machine
+    changed_at: float = 0  # of the machine, claude or its login
     taken: bool = False  # a stranger has its slug
     launch: str = ""
+    launched_at: float = inf
     conversation: str = ""  # its id, if a transcript holds the kick
     prompted_at: float = 0  # 0 if it has had no prompt since this launch
     attached: bool = False
@@ -99,11 +102,15 @@ def decide(relay: Relay, round: Round, seen: Seen, now: float) -> Step:
             session_id=seen.conversation, started_at=round.started_at or seen.prompted_at or now
         )
         return same._replace(round=begun, event=("round-started", f"round {round.number} has its kick"))
+    if _awaits_start(relay, round) and not (seen.taken or seen.closed):
+        return _down(same, seen, now) if seen.state == "stopped" else _on_trial(same, seen)
     if relay.state == HELD:  # an answer may be what the worker needs
         can_read = seen.mail_since and (seen.in_turn or seen.at_rest)
         return same._replace(action="deliver" if can_read else "", wait=inf)
     if seen.taken:
         return hold(same, f"another session has the name {round.slug}")
+    if _has_passed_trial(round, seen, now):
+        return same._replace(round=round._replace(starts=0), event=("relay-recovered", "its worker stays up"))
     if round.phase == CHECKING:
         return _checking(same, seen)
     return _down(same, seen, now) if seen.state == "stopped" else _alive(same, seen, now)
@@ -125,7 +132,7 @@ def after_check(relay: Relay, round: Round, check: CheckRun, output: str) -> Ste
 
 def after_failed_start(relay: Relay, round: Round, problem: str, *, lasting: bool) -> Step:
     step = Step(relay=relay, round=round._replace(problem=problem))
-    return hold(step, f"{round.slug} cannot be started") if lasting else step
+    return _hold_for_start(step, CANNOT_START) if lasting else step
 
 
 def handed_on(relay: Relay, round: Round, how: str, kick: str, handoff: str, now: float) -> Step:
@@ -207,13 +214,42 @@ def _down(same: Step, seen: Seen, now: float) -> Step:
             return hold(same, f"the conversation of {round.slug} is gone")
     verdict = policy.Verdict(crashes=0)
     if round.starts:  # each but the latest has crashed
-        fall = policy.fall_after(round.tried_at, seen.since, now, automatic=True, by_reboot=seen.by_reboot)
+        fall = policy.fall_after(
+            round.tried_at, seen.launched_at, seen.since, now, automatic=True, by_reboot=seen.by_reboot
+        )
+        fall = fall._replace(changed_ago=now - seen.changed_at)
         verdict = policy.decide(policy.WORKERS, round.starts - 1, fall)
-    if verdict.held:
-        return hold(same, f"{round.slug} did not stay up after {verdict.crashes} starts")
+    if verdict.held and same.relay.state != HELD:
+        return _hold_for_start(same, CRASHES if policy.WORKERS.holds(verdict.crashes) else CANNOT_START)
     if verdict.wait:
-        return same._replace(wait=verdict.wait)
+        return same._replace(wait=verdict.look_in)
     return same._replace(round=round._replace(starts=verdict.crashes + 1, tried_at=now), action="start")
+
+
+def _awaits_start(relay: Relay, round: Round) -> bool:
+    """Whether it is held only until its worker runs again."""
+    return relay.state == HELD and relay.reason in (f"{round.slug} {why}" for why in (CANNOT_START, CRASHES))
+
+
+def _hold_for_start(step: Step, why: str) -> Step:
+    """The person is told once, however many new tries fail."""
+    held = hold(step, f"{step.round.slug} {why}")
+    is_known = step.relay.state == HELD or step.round.starts > policy.WORKERS.most_crashes
+    return step._replace(relay=held.relay) if is_known else held
+
+
+def _on_trial(same: Step, seen: Seen) -> Step:
+    if seen.state == "starting":
+        return same._replace(wait=SOON)
+    running = same._replace(relay=same.relay._replace(state=RUNNING, reason=""))
+    if same.round.starts > policy.WORKERS.most_crashes:  # it has yet to stay up
+        return running
+    return running._replace(event=("relay-recovered", "its worker has started"))
+
+
+def _has_passed_trial(round: Round, seen: Seen, now: float) -> bool:
+    has_lasted = seen.state != "stopped" and now - round.tried_at >= policy.WORKERS.window
+    return round.starts > policy.WORKERS.most_crashes and (has_lasted or round.phase == CHECKING)
 
 
 def _alive(same: Step, seen: Seen, now: float) -> Step:

@@ -53,6 +53,8 @@ def commit(context: Context, step: Step, by: str = "") -> None:
             reason=f"{relay.reason}; see `ccs relay status {relay.name}`",
         )
         incidents.record(context, held)
+    elif event == "relay-recovered":
+        incidents.record(context, incidents.recovery(f"{relay.id} {round.tried_at}", round.slug))
 
 
 def _is_outdated(outgoing: Outgoing, step: Step) -> bool:

@@ -28,7 +28,7 @@ from ccs.versions.schedule import block_updates, unblock_updates
 STAY_FOR = 2  # a longer wait is left to a timer, a hook or the tick
 RETRY_AFTER = 30  # when tmux or the ledger could not be used
 AWAKE_FOR = 12 * 3600  # renewed while the relay runs, so a held one lets the machine sleep in the end
-LASTING = ("untrusted", "not-found", "no-transcript", "usage", "missing-program")
+LASTING = ("untrusted", "not-found", "no-transcript", "usage")
 
 
 def run_job(context: Context, task: jobs.AdvanceRelay) -> None:
@@ -106,7 +106,7 @@ def _write(context: Context, before: tuple[Relay, Round], step: Step) -> bool:
         if relays.load(context.ledger, step.relay.id) != before:
             return False
         outbox.commit(context, step)
-    if step.relay.state == relays.HELD != before[0].state:
+    if step.event and step.event[0] in ("relay-held", "relay-recovered"):
         incidents.send_soon(settings)
         if step.relay.commander:
             schedule.run_outbox(settings)

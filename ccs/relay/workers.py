@@ -1,11 +1,10 @@
 """A round's session: looking at it, starting and closing it, and checking its work."""
 
 import re
-import signal
 import time
 from collections.abc import Callable, Mapping
 
-from ccs.claude import conversation, flags, transcript
+from ccs.claude import conversation, flags, program, transcript
 from ccs.claude.registry import Entry
 from ccs.core import clock, text
 from ccs.core.errors import CcsError
@@ -19,10 +18,11 @@ from ccs.sessions.context import Context
 from ccs.sessions.model import IN_BACKGROUND, Session
 from ccs.sessions.snapshot import record_states
 from ccs.store import questions as question_store
+from ccs.store import relays
 from ccs.store.relays import CheckRun, Relay, Round
 from ccs.store.sessions import RESTARTING, Environment, SessionRecord
 from ccs.supervise import nudges
-from ccs.system import process_trees, processes, programs
+from ccs.system import processes, programs
 from ccs.system.processes import LAUNCH_VARIABLE
 
 CLOSED_BY_RELAY = "relay"
@@ -40,7 +40,10 @@ def look(context: Context, relay: Relay, round: Round) -> tuple[Seen, Entry | No
     if not (session and record and record.options.relay == relay.id):
         taken = bool((session and session.alive) or (record and not record.closed))
         conversation_id = round.session_id if transcript_of(settings, relay, round.session_id) else ""
-        return Seen("stopped", taken=taken, conversation=conversation_id, cleared_away=True), None
+        since = max(relay.started_at, *(one.ended_at for one in relays.rounds(ledger, relay.id)))
+        return Seen(
+            "stopped", since, launched_at=0, taken=taken, conversation=conversation_id, cleared_away=True
+        ), None
     entry, state = session.entry, session.state
     # After `/clear` the newer conversation may have no transcript yet.
     files = {key: transcript_of(settings, relay, key) for key in (round.session_id, record.session_id)}
@@ -57,7 +60,9 @@ def look(context: Context, relay: Relay, round: Round) -> tuple[Seen, Entry | No
         blocked=_is_blocked(settings, session, snapshot.at),
         closed=record.closed not in ("", RESTARTING, CLOSED_BY_RELAY),
         by_reboot=bool(record.pid) and processes.boot_id() not in record.server_id,
+        changed_at=0 if session.alive else program.changed_at(settings),
         launch=record.launch,
+        launched_at=record.started_at,
         conversation=next((key for key, file in files.items() if file), ""),
         prompted_at=_prompted_at(entry, files[record.session_id]) if entry else 0,
         attached=session.attached,
@@ -110,10 +115,12 @@ def start(
         record = snapshot.records.get(round.slug)
         if snapshot.is_alive(round.slug):
             return
+        if round.starts > 1:  # so that a broken claude is not taken for the worker's fault
+            program.require_working(settings, relay.search_path)
         note = texts.note(relay, round)
         if record and record.options.relay == relay.id:
             note += f"\n\n{texts.BEGUN_BEFORE}"
-            end_marked(record.launch)  # only then is its transcript final
+            ending.end_marked(record.launch)  # only then is its transcript final
             snapshot = context.snapshot()
         else:
             record = _record(relay, round, note)._replace(session_id=round.session_id, prompted=True)
@@ -140,7 +147,7 @@ def close(context: Context, relay: Relay, round: Round) -> None:
         if session := snapshot.in_tmux.get(round.slug):
             kill.close(context, snapshot, session, CLOSED_BY_RELAY)
         else:
-            end_marked(record.launch)
+            ending.end_marked(record.launch)
             kill.record_closed(context.ledger, round.slug, CLOSED_BY_RELAY)
 
 
@@ -149,13 +156,6 @@ def environment_of(settings: Settings, relay: Relay, inherited: Mapping[str, str
     environment = environments.revived(settings, relay.options.environment, inherited)
     variables = {**environment.variables, "PATH": relay.search_path}
     return environment._replace(variables=variables)
-
-
-def end_marked(mark: str) -> None:
-    """End what carries this launch's mark: the tools of a killed claude, or a claude that outlived tmux."""
-    left = process_trees.family([], mark) if mark else []
-    process_trees.send(left, signal.SIGTERM)
-    process_trees.finish_off(left, ending.CHILD_GRACE)
 
 
 def _record(relay: Relay, round: Round, note: str) -> SessionRecord:
@@ -198,7 +198,7 @@ def run_check(
 
 def end_check_leftovers(relay: Relay) -> None:
     """End what a check left running: a server, or all of it if its job was killed."""
-    end_marked(CHECK_MARK + relay.id)
+    ending.end_marked(CHECK_MARK + relay.id)
 
 
 def _verdict(relay: Relay, code: int | None) -> str:

@@ -15,6 +15,13 @@ CHILD_GRACE = 2
 KEPT = "kept/"  # starts the name of a tmux session in which only the user's own panes are left
 
 
+def end_marked(mark: str) -> None:
+    """End what carries this launch's mark: the tools of a killed claude, or a claude that outlived tmux."""
+    left = process_trees.family([], mark) if mark else []
+    process_trees.send(left, signal.SIGTERM)
+    process_trees.finish_off(left, CHILD_GRACE)
+
+
 def end_session(tmux: Tmux, session: TmuxSession) -> None:
     """End claude, what it started and its pane. The user's other windows and panes stay."""
     end_sessions(tmux, [session], whole=False)

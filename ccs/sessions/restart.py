@@ -71,7 +71,7 @@ def _checked(context: Context, snapshot: Snapshot, slug: str, *, trusting: bool)
         settings, snapshot, snapshot.require(slug)
     )
     session = snapshot.in_tmux.get(slug)
-    resume.check(settings, snapshot, record, ending=session.entry if session else None)
+    resume.check(settings, snapshot, record, leaving=session.entry if session else None)
     if not trusting:
         trust.check(settings, record.path)
     return record
@@ -126,7 +126,7 @@ def adopt(context: Context, target: str, *, pid: int | None, force: bool, trusti
         record = SessionRecord(slug=place.slug, path=place.path, session_id=entry.session_id)
         if before and before.session_id == entry.session_id:  # it was ours, and was resumed by hand
             record = record._replace(options=before.options._replace(environment=None), labels=before.labels)
-        if not resume.check(settings, snapshot, record, ending=entry):
+        if not resume.check(settings, snapshot, record, leaving=entry):
             raise CcsError(
                 f"pid {entry.pid} has no transcript yet, so there is nothing to move",
                 f"quit it and use `ccs new {shlex.quote(place.path)}`",

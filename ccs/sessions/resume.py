@@ -10,7 +10,7 @@ from ccs.core import text
 from ccs.core.errors import CcsError
 from ccs.core.settings import Settings
 from ccs.runtime import environments
-from ccs.sessions import launch
+from ccs.sessions import ending, launch
 from ccs.sessions.context import Context
 from ccs.sessions.launch import Launched
 from ccs.sessions.model import Snapshot
@@ -18,7 +18,7 @@ from ccs.store import events
 from ccs.store.sessions import Options, SessionRecord
 
 
-def resume(context: Context, slug: str) -> Launched | None:
+def resume(context: Context, slug: str, *, doubting: bool = False) -> Launched | None:
     """Bring back a session that fell, and return once it is ready. Takes the slug's lock.
 
     Returns None, having done nothing, if it is running or was closed on purpose.
@@ -30,17 +30,17 @@ def resume(context: Context, slug: str) -> Launched | None:
             raise CcsError(f"there is no record of {slug}", "see `ccs restore`", code="not-found")
         if record.closed_for_good or snapshot.is_alive(slug):
             return None
-        return resume_locked(context, snapshot, record)
+        return resume_locked(context, snapshot, record, doubting=doubting)
 
 
 def check(
-    settings: Settings, snapshot: Snapshot, record: SessionRecord, *, ending: Entry | None = None
+    settings: Settings, snapshot: Snapshot, record: SessionRecord, *, leaving: Entry | None = None
 ) -> str | None:
-    """Return the session's transcript, if any. Raises unless it can be resumed once `ending` has ended."""
+    """Return the session's transcript, if any. Raises unless it can be resumed once `leaving` has ended."""
     if record.slug == settings.hub_slug:
         raise CcsError("the hub is never restored", "use `ccs hub up`", code="refused")
     for entry in snapshot.entries:
-        if entry.session_id == record.session_id and not (ending and entry.pid == ending.pid):
+        if entry.session_id == record.session_id and not (leaving and entry.pid == leaving.pid):
             raise CcsError(
                 f"the conversation of {record.slug} is open in pid {entry.pid}",
                 "see `ccs agents`",
@@ -71,16 +71,21 @@ def resume_locked(
     record: SessionRecord,
     *,
     trusting: bool = False,
+    doubting: bool = False,
     own_variables: Mapping[str, str] = {},
 ) -> Launched:
     """The caller holds the slug's lock, took `snapshot` under it, and saw that the session is not alive.
 
-    `own_variables` are those of its last claude, if the caller has just ended that.
+    `own_variables` are those of its last claude, if the caller has just ended that. `doubting` is for after
+    a crash: claude is first tried out, so that a broken one is not taken for the session's fault.
     """
     settings = context.settings
     environment = environments.revived(settings, record.options.environment, own_variables)
-    program.path(settings, environment.variables.get("PATH", ""))
+    program.path(settings, search_path := environment.variables.get("PATH", ""))
+    if doubting:
+        program.require_working(settings, search_path)
     file = check(settings, snapshot, record)
+    ending.end_marked(record.launch)
     if not file and transcript.find(settings.projects_dir, record.path, record.session_id):
         record = record._replace(session_id=flags.new_session_id())  # an empty file keeps its id taken
     request = launch.Request(

@@ -36,6 +36,7 @@ EventName = Literal[
     "relay-limited",
     "relay-held",
     "relay-resumed",
+    "relay-recovered",
     "relay-stopped",
     "relay-done",
     "round-started",

@@ -32,7 +32,7 @@ class HubRecord(NamedTuple):
     # The brake.
     crashes: int = 0
     death_counted: bool = False
-    retry_uptime: float = 0.0
+    retry_uptime: float = 0.0  # when the next start is due; while it is held, when that began
     held: bool = False
 
     # The login, as last asked.
@@ -50,6 +50,7 @@ class HubRecord(NamedTuple):
     # What hub.log was last told, so that it gets one line for each change.
     logged_state: str = ""
     logged_problem: str = ""
+    problem_at: float = 0.0  # since when ticks have failed with it
     logged_settings: str = ""
 
 

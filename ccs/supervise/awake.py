@@ -6,7 +6,6 @@ command is `cat` on a pipe from the job, so the hold ends with the job, and an e
 
 import os
 import select
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -87,7 +86,7 @@ class Inhibitor:
         """End the inhibitor, and return what it complained of."""
         try:
             _, errors = self.process.communicate(timeout=2)
-        except subprocess.TimeoutExpired:
+        except programs.TimeoutExpired:
             programs.kill_group(self.process.pid)
             _, errors = self.process.communicate()
         return os.fsdecode(errors)

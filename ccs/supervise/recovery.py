@@ -7,7 +7,7 @@ from functools import partial
 from ccs.alerts import incidents
 from ccs.claude import program
 from ccs.core import logs
-from ccs.core.errors import CcsError
+from ccs.core.errors import CcsError, describe
 from ccs.core.text import digest
 from ccs.sessions import resume
 from ccs.sessions.context import Context
@@ -42,15 +42,18 @@ def _revive(context: Context, dead: Session) -> None:
     record, ledger, now = dead.record, context.ledger, time.time()
     if not record or dead.status.known_death != record.death:  # until then it may turn out to be an `/exit`
         return
-    verdict = policy.for_kept_alive(context.settings, dead, processes.boot_id(), now)
-    if not verdict or verdict.held or verdict.wait:
+    settings = context.settings
+    verdict = policy.for_kept_alive(settings, dead, processes.boot_id(), now, program.changed_at(settings))
+    if not verdict or verdict.wait:
         return
     try:
-        if not resume.resume(context, dead.slug):  # a person was quicker
+        if not resume.resume(context, dead.slug, doubting=bool(verdict.crashes)):  # a person was quicker
             return
         events.add(ledger, dead.slug, "kept-alive", "resumed after it died")
-    except Exception as error:  # whatever went wrong, the brake must count it
-        logs.fault(context.settings.state_dir, f"keep-alive {dead.slug}", error)
+    except Exception as error:  # whatever went wrong, the attempt must be recorded
+        if dead.status.revived_at < record.ended_at:  # and not again at each further one
+            logs.fault(settings.state_dir, f"keep-alive {dead.slug}", error)
+            events.add(ledger, dead.slug, "start-failed", describe(error).partition("\n")[0])
     launch, crashes = (records.load(ledger, dead.slug) or record).launch, verdict.crashes
     records.update_status(
         ledger, dead.slug, lambda one: one._replace(revived=launch, revived_at=now, crashes=crashes)

@@ -6,6 +6,7 @@ A patrol only looks and records. Delivering an alert and recovering a session ar
 import os
 
 from ccs.alerts import incidents
+from ccs.claude import program
 from ccs.core.errors import with_remedy
 from ccs.core.settings import Settings
 from ccs.runtime import jobs
@@ -40,7 +41,10 @@ def patrol(context: Context, snapshot: Snapshot, hub: Health | None) -> None:
         *incidents.of_outcomes(events.newest_outcomes(context.ledger), now),
         *(_of_hub(settings, hub) if hub else []),
     ]
-    incidents.update_lasting(context, current, _going_on(settings, snapshot, hub), now, retry=hub is not None)
+    revived = [one for one in sessions if _was_revived(settings, one)]
+    going_on = _going_on(settings, snapshot, hub) | _on_probation(settings, snapshot, revived)
+    recovered = [one.slug for one in revived]
+    incidents.update_lasting(context, current, going_on, now, retry=hub is not None, revived=recovered)
 
     looks = [now + LOOK_AGAIN_AFTER for one in sessions if one.in_flux and one.in_tmux]
     looks += [at for one in sessions if (at := incidents.input_alert_at(settings, one)) and at > now]
@@ -82,24 +86,43 @@ def _going_on(settings: Settings, snapshot: Snapshot, hub: Health | None) -> set
     return keys
 
 
+def _was_revived(settings: Settings, one: Session) -> bool:
+    """Whether it runs, and it was ccs that brought it back."""
+    if not (one.entry and one.record):
+        return False
+    return (
+        hub_store.load(settings).automatic if one.owner == "hub" else one.status.revived == one.record.launch
+    )
+
+
+def _on_probation(settings: Settings, snapshot: Snapshot, revived: list[Session]) -> set[str]:
+    """The keys of holds whose session is being tried again, and has yet to stay up."""
+    brake = policy.policy_of(settings, "keep-alive")
+    trying = [one for one in snapshot.sessions.values() if one.in_flux or one.state.name == "starting"]
+    for one in revived:
+        if (
+            one.record
+            and brake.holds(one.status.crashes)
+            and snapshot.at - one.record.started_at < brake.window
+        ):
+            trying.append(one)
+    hub = [incidents.HUB] if brake.holds(hub_store.load(settings).crashes) else []
+    return {*hub, *(f"held {one.slug}" for one in trying)}
+
+
 def _revivals(context: Context, dead: list[Session], now: float) -> tuple[list[float], list[Incident]]:
     """When the sessions that are kept alive are due, and the incidents of those that the brake holds."""
-    due, held = [], []
+    due, held, settings = [], [], context.settings
     for one in dead:
-        verdict = policy.for_kept_alive(context.settings, one, processes.boot_id(), now)
-        if verdict and verdict.held and one.record:
-            cause, remedy = (
-                f"it failed {verdict.crashes} times in a row",
-                f"run `ccs restore --yes {one.slug}`",
-            )
-            key = f"held {one.slug} {one.record.launch}"
-            held.append(Incident(key, "held", one.slug, with_remedy(cause, remedy), "stopped"))
-            if one.status.crashes != verdict.crashes:
-                with context.ledger as ledger:
-                    status = records.load_status(ledger, one.slug)
-                    records.save_status(ledger, status._replace(crashes=verdict.crashes))
-        elif verdict:
-            due.append(now + verdict.wait)
+        changed_at = program.changed_at(settings) if one.owner == "keep-alive" else 0
+        if not (verdict := policy.for_kept_alive(settings, one, processes.boot_id(), now, changed_at)):
+            continue
+        due.append(now + (verdict.look_in if verdict.wait else 0))
+        if verdict.held:
+            is_loop = policy.policy_of(settings, one.owner).holds(verdict.crashes)
+            cause = f"it failed {verdict.crashes} times in a row" if is_loop else "it cannot be started"
+            remedy = f"ccs will try again; see why with `ccs restore --yes {one.slug}`"
+            held.append(Incident(f"held {one.slug}", "held", one.slug, with_remedy(cause, remedy), "stopped"))
     return due, held
 
 

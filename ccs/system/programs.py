@@ -15,6 +15,7 @@ from ccs.core.errors import CcsError, MissingProgram, TimedOut, describe
 USUAL_FOLDERS = ("~/.local/bin", "/opt/homebrew/bin")
 
 DEVNULL, PIPE, STDOUT = subprocess.DEVNULL, subprocess.PIPE, subprocess.STDOUT
+TimeoutExpired = subprocess.TimeoutExpired
 Running: TypeAlias = "subprocess.Popen[bytes]"
 
 

@@ -17,6 +17,7 @@ LAUNCH_OPTION = "@ccs-launch"  # on the pane that claude was started in
 
 _PANE_FIELDS = (
     "session_id session_name session_attached session_group_attached session_created session_path "
+    "session_activity "
     "pane_id pane_pid pane_dead pane_dead_status pane_dead_time window_activity "
     f"{SLUG_OPTION} {LAUNCH_OPTION}"
 ).split()
@@ -60,6 +61,7 @@ class Pane(NamedTuple):
     session_created_at: float
     attached: bool
     slug: str
+    key_at: float = 0  # when someone who is attached last pressed a key
 
 
 class Tmux:
@@ -164,7 +166,7 @@ class Tmux:
 
 
 def _pane(values: list[str]) -> Pane:
-    session, name, attached, group_attached, created, path, *rest = values
+    session, name, attached, group_attached, created, path, key_at, *rest = values
     pane, pid, dead, status, died_at, activity, slug, launch = rest
     return Pane(
         id=pane,
@@ -179,6 +181,7 @@ def _pane(values: list[str]) -> Pane:
         session_created_at=int(created or 0),
         attached=attached not in ("", "0") or group_attached not in ("", "0"),
         slug=slug,
+        key_at=int(key_at or 0) if attached not in ("", "0") else 0,
     )
 
 

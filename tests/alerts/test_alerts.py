@@ -13,7 +13,7 @@ from ccs.sessions.context import Context
 from ccs.store import alerts as alert_store
 from ccs.store import events as event_store
 from ccs.store.ledger import Ledger
-from tests.rig import until
+from tests.rig import stays, until
 from tests.rig.made_up import settings
 from tests.rig.patrol import SECRET, approve, events, rows, settle, start, subscribe, tick
 
@@ -91,7 +91,7 @@ def test_each_trouble_gives_its_state_and_one_alert(machine, webhook, hooks):
     assert not (machine.home / ".local/state/ccs/ccs.log").exists()
 
 
-def test_a_prompt_alerts_only_after_its_time_and_with_nobody_attached(machine, webhook):
+def test_a_prompt_alerts_only_after_its_time_and_once_nobody_presses_keys(machine, webhook):
     machine.configure(NOTIFY_AFTER=3)
     start(machine, "watched")
     start(machine, "alone")
@@ -116,15 +116,18 @@ def test_a_prompt_alerts_only_after_its_time_and_with_nobody_attached(machine, w
     machine.ready("watched", "waiting")
     machine.type("alone", "ASK")
     asked_at = machine.ready("alone", "waiting")["statusUpdatedAt"] / 1000
-    until(lambda: webhook.received, "the alert, without a tick")
-    assert time.time() >= asked_at + 3
-    tick(machine)
-    assert webhook.subjects() == ["alone needs-input"]
 
-    machine.tmux("kill-session", "-t", "=person:")
-    until(lambda: not machine.tmux("list-clients").out, "the person to leave")
-    tick(machine)
+    def press():
+        machine.tmux("send-keys", "-t", "=person:", "Down")
+        return webhook.subjects()
+
+    until(press, "the alert, without a tick", interval=0.2)
+    assert time.time() >= asked_at + 3
+    stays(lambda: press() == ["alone needs-input"], "no alert while the person is there", 1)
+
+    until(lambda: len(webhook.received) == 2, "the alert, with the terminal still attached")
     assert webhook.subjects() == ["alone needs-input", "watched needs-input"]
+    assert "cc/watched" in machine.tmux("list-clients").out
 
     machine.tmux("kill-server")
     until(lambda: not machine.registry(), "the sessions to fall")

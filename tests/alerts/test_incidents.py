@@ -25,13 +25,14 @@ def test_an_incident_keeps_its_key_all_night():
         assert len(night[0]) == 1 and all(found == night[0] for found in night)
 
 
-def test_input_is_an_incident_after_a_minute_with_nobody_attached():
-    def found(seconds, **options):
-        return keys([judged(in_tmux("waiting", **options), CLEAN, T0 + 20 + seconds)], T0 + 20 + seconds)
+def test_input_is_an_incident_after_a_minute_without_a_key():
+    def waiting(now, key_at=0):
+        session = in_tmux("waiting")
+        return [judged(session._replace(pane=session.pane._replace(key_at=key_at)), CLEAN, now)]
 
-    assert not found(59) and found(60) and not found(600, attached=True)
-    attached = judged(in_tmux("waiting", attached=True), CLEAN, T0 + 600)
-    assert found(60)[0] in incidents.dormant([attached], T0 + 600)
+    assert not keys(waiting(T0 + 79), T0 + 79) and (raised := keys(waiting(T0 + 80), T0 + 80))
+    assert not keys(typing := waiting(T0 + 600, key_at=T0 + 541), T0 + 600)
+    assert keys(typing, T0 + 601) == raised and raised[0] in incidents.dormant(typing, T0 + 600)
 
 
 @pytest.mark.parametrize(

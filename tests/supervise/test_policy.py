@@ -1,5 +1,8 @@
 """The restart decision, on a clock that the tests set."""
 
+from math import inf
+from unittest.mock import ANY
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -24,9 +27,9 @@ def crash_loop(lifetime, deaths=6, **values):
     """The wait before each resume, until the brake holds."""
     kept, status, waits = KEPT._replace(ended_at=T0 + lifetime), CLEAN, []
     for number in range(deaths):
-        crashes, held, wait = verdict(kept, status, kept.ended_at, **values)
+        crashes, held, wait, _ = verdict(kept, status, kept.ended_at, **values)
         if held:
-            assert verdict(kept, status._replace(crashes=crashes), T0, "next").held
+            assert wait == policy.TRIAL_EVERY
             break
         waits.append(wait)
         at = kept.ended_at + wait
@@ -45,9 +48,14 @@ def test_a_start_by_hand_releases_the_brake():
     assert verdict(KEPT, by_hand, T0 + 9).crashes == 0
 
 
-def test_a_refused_start_is_not_tried_again_at_once_even_without_the_brake():
-    refused = CLEAN._replace(revived="L", revived_at=T0 + 9)
-    assert verdict(KEPT, refused, T0 + 9, HUB_BACKOFF_MAX=0).wait == 30
+def test_attempts_that_launch_nothing_are_no_crashes_and_come_at_a_bounded_rate():
+    status, now, tries = CLEAN._replace(revived="L"), KEPT.ended_at, []
+    while (due := verdict(KEPT, status := status._replace(revived_at=now), now)).look_in < inf:
+        assert due.crashes == 0 and due.held == (now - KEPT.ended_at >= 60)
+        tries.append(due.wait)
+        now += due.wait
+    assert tries[:7] == [1, 1, 2, 4, 8, 16, 30] and set(tries[7:]) == {30}
+    assert 3600 <= now - KEPT.ended_at <= 3630 and due.wait == 30  # after which each tick tries
 
 
 @pytest.mark.parametrize(
@@ -73,7 +81,9 @@ def policies(owner, fewest_crashes=0):
 
 each_owner = pytest.mark.parametrize("owner", ["hub", "keep-alive", "relay"])
 SECONDS = st.floats(0, 200) | st.floats(0, 1e9)
-FALLS = st.builds(Fall, st.booleans(), SECONDS, SECONDS | SECONDS.map(float.__neg__), st.booleans())
+FALLS = st.builds(
+    Fall, st.booleans(), SECONDS, SECONDS | SECONDS.map(float.__neg__), st.booleans(), st.none(), SECONDS
+)
 LONGEST_WAIT = 120
 
 
@@ -84,15 +94,17 @@ def crashes_short_of_the_brake(rule):
 @each_owner
 @given(data=st.data(), crashes=st.integers(0, 20), fall=FALLS)
 def test_a_wait_is_never_negative_or_unbounded(owner, data, crashes, fall):
-    assert 0 <= policy.decide(data.draw(policies(owner)), crashes, fall).wait <= LONGEST_WAIT
+    due = policy.decide(data.draw(policies(owner)), crashes, fall)
+    assert 0 <= due.wait <= (policy.TRIAL_EVERY if due.held else LONGEST_WAIT)
 
 
 @each_owner
 @given(data=st.data(), crashes=st.integers(0, 20), fall=FALLS)
 def test_once_a_wait_has_passed_no_more_is_asked(owner, data, crashes, fall):
     rule = data.draw(policies(owner))
+    fall = fall._replace(changed_ago=inf)
     first = policy.decide(rule, crashes, fall._replace(ago=0))
-    assert policy.decide(rule, crashes, fall._replace(ago=first.wait)) == first._replace(wait=0)
+    assert policy.decide(rule, crashes, fall._replace(ago=first.wait)) == first._replace(wait=0, look_in=ANY)
 
 
 @each_owner
@@ -110,10 +122,17 @@ def test_the_brake_holds_after_exactly_its_count(owner, data):
 
 
 @each_owner
-@given(data=st.data(), fall=FALLS)
-def test_no_fall_releases_the_brake(owner, data, fall):
+@given(data=st.data(), ago=st.floats(1, 3599), trials=st.integers(0, 50))
+def test_the_brake_allows_a_try_only_hourly_or_after_a_change(owner, data, ago, trials):
     rule = data.draw(policies(owner, fewest_crashes=1))
-    assert policy.decide(rule, rule.most_crashes, fall).held
+
+    def wait(**facts):
+        due = policy.decide(rule, rule.most_crashes + trials, Fall(True, 0.5, ago)._replace(**facts))
+        assert due.held
+        return due.wait
+
+    assert wait() == wait(changed_ago=ago + 1) == wait(changed_ago=-5) == 3600 - ago
+    assert wait(ago=3600) == wait(changed_ago=ago - 1) == wait(by_reboot=True) == 0
 
 
 @pytest.mark.parametrize("owner", ["hub", "keep-alive"])
@@ -128,7 +147,9 @@ def test_a_long_life_is_no_crash_and_clears_the_count(owner, data, fall):
     rule = data.draw(policies(owner))
     long_lived = fall._replace(lifetime=rule.window + fall.lifetime, by_reboot=False)
     crashes = data.draw(crashes_short_of_the_brake(rule))
-    assert policy.decide(rule, crashes, long_lived) == policy.Verdict(crashes=0, held=False, wait=0)
+    assert policy.decide(rule, crashes, long_lived) == policy.Verdict(
+        crashes=0, held=False, wait=0, look_in=0
+    )
 
 
 @each_owner
@@ -150,5 +171,5 @@ def test_the_end_of_a_persons_own_start_is_no_crash(owner, data, fall):
 @given(data=st.data(), lifetime=st.integers(0, 1000), set_back=st.integers(2, 10**9))
 def test_a_clock_that_was_set_back_delays_no_start(owner, data, lifetime, set_back):
     rule, ended_at = data.draw(policies(owner)), T0 + lifetime
-    fall = policy.fall_after(T0, ended_at, ended_at - set_back, automatic=True, by_reboot=False)
+    fall = policy.fall_after(T0, T0, ended_at, ended_at - set_back, automatic=True, by_reboot=False)
     assert policy.decide(rule, data.draw(crashes_short_of_the_brake(rule)), fall).wait == 0

@@ -123,9 +123,8 @@ def test_keep_alive_resumes_until_the_brake_holds(machine, webhook):
     first = shoot()
     assert machine.ready("kept", other_than=first)["sessionId"] == first["sessionId"]
     assert webhook.subjects() == ["kept died"] and "resumes it" in webhook.received[0]["message"]
-    shoot()
-    machine.reboot()
-    tick(machine)
+    os.kill(machine.ready("kept")["pid"], signal.SIGKILL)
+    until(lambda: machine.ccs("hub", "up", expect=14) and len(webhook.received) == 2, "the hold")
     assert not machine.registry() and webhook.subjects() == ["kept died", "kept held"]
 
     machine.ccs("restore", "--yes", "kept")  # a person releases the brake
@@ -136,13 +135,14 @@ def test_keep_alive_resumes_until_the_brake_holds(machine, webhook):
 
 
 def test_keep_alive_never_makes_a_second_holder(machine, webhook):
-    machine.configure(HUB_BACKOFF_MAX=1)
+    machine.configure(HUB_BACKOFF_WINDOW=2)
     conversation = start(machine, "kept", "--keep-alive")["sessionId"]
     machine.talk("kept", "SAY remember")
     machine.start_claude("elsewhere", "--resume", conversation, session="elsewhere")
     os.kill(machine.entry("kept")["pid"], signal.SIGKILL)
     until(lambda: not machine.entry("kept"), "its death")
-    tick(machine)
+    machine.ccs("hub", "up", expect=14)
+    until(lambda: len(webhook.received) == 2, "the second alert")
     assert [entry["name"] for entry in machine.registry()] == ["elsewhere"]
     assert webhook.subjects() == ["kept died", "kept held"]
 

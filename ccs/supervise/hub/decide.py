@@ -1,5 +1,6 @@
 """What to do about the hub: a pure function of what was seen, what was saved and the settings."""
 
+from math import inf
 from typing import NamedTuple
 
 from ccs.core.settings import Settings
@@ -21,6 +22,7 @@ class Decision(NamedTuple):
     resume: bool = True
     automatic: bool = False  # a start that the brake counts
     why: str = ""
+    look_in: float = 0  # seconds, for `later`
 
 
 def decide(seen: HubView, state: HubRecord, settings: Settings, *, force: bool, is_tick: bool) -> Decision:
@@ -46,16 +48,21 @@ def decide(seen: HubView, state: HubRecord, settings: Settings, *, force: bool, 
         return start._replace(state=state._replace(outdated_failure=outdated), why="there is a new login")
     if now.unseen:
         return _without_registry_file(seen, nothing)
-    if now.state not in ("stopped", "absent"):
+    if now.state not in ("stopped", "absent") and not now.held:
         return nothing
     if not state.boot:
         return start._replace(why="the first start")
     state = _counting_death(seen, state, settings)
     nothing = nothing._replace(state=state, health=health.judge(seen, state, settings))
     if state.held:
-        return nothing
+        held_for = seen.uptime - state.retry_uptime if state.boot == seen.boot else inf
+        brake = policy.policy_of(settings, "hub")
+        verdict = policy.while_held(brake, state.crashes, held_for, seen.now - seen.changed_at)
+        if verdict.wait:
+            return nothing._replace(action="later", look_in=verdict.look_in)
+        return start._replace(state=state, automatic=True, why="a new try after the brake held")
     if state.boot == seen.boot and seen.uptime < state.retry_uptime:
-        return nothing._replace(action="later")
+        return nothing._replace(action="later", look_in=state.retry_uptime - seen.uptime)
     why = "a reboot" if state.boot != seen.boot else now.cause
     return start._replace(state=state, automatic=state.boot == seen.boot, why=why)
 
@@ -71,7 +78,7 @@ def _counting_death(seen: HubView, state: HubRecord, settings: Settings) -> HubR
     return state._replace(
         crashes=verdict.crashes,
         held=verdict.held,
-        retry_uptime=seen.uptime + verdict.wait,
+        retry_uptime=seen.uptime + (0 if verdict.held else verdict.wait),
         death_counted=True,
     )
 

@@ -42,6 +42,7 @@ class HubView(NamedTuple):
     boot: str
     uptime: float
     now: float
+    changed_at: float = 0  # of the machine, claude or its login; known only while the brake holds
     mid_turn: bool = False  # by its transcript, which is read only when the registry cannot tell
     at_login_screen: bool = False
     asked_login: bool = False  # only when the answer is needed
@@ -70,6 +71,7 @@ class Health(NamedTuple):
     remedy: str = ""
     starting: bool = False  # reported as stopped, but there is nothing to do except wait
     unseen: bool = False  # it runs, but its registry file is lost
+    held: bool = False  # by the brake
     by_session: bool = False  # it needs a person as any session may, and nothing is wrong with it as the hub
 
     @property
@@ -116,6 +118,7 @@ def view_of_hub(context: Context, state: HubRecord, snapshot: Snapshot | None = 
         session=session,
         paused=hub_store.is_paused(settings),
         conversation=conversation,
+        changed_at=program.changed_at(settings) if state.held else 0,
         mid_turn=is_unready and _is_mid_turn(settings, conversation),
         at_login_screen=bool(in_tmux and in_tmux.starting and _shows_login(context.tmux, in_tmux)),
         boot=processes.boot_id(),
@@ -187,7 +190,8 @@ def judge(seen: HubView, state: HubRecord, settings: Settings) -> Health:
         return _of_running(now, seen.in_tmux, seen.entry, state, settings)
     if state.held:
         cause = f"it crashed {state.crashes} times in a row, so it is held"
-        return Health("needs-attention", cause, "see why with `ccs hub attach`, then run `ccs hub up -f`")
+        remedy = "ccs will try again; see why with `ccs hub attach`, or try now with `ccs hub up -f`"
+        return Health("needs-attention", cause, remedy, held=True)
     wait = state.retry_uptime - seen.uptime if state.death_counted and state.boot == seen.boot else 0
     remedy = (
         f"it restarts in {wait:.0f} s, or now with `ccs hub up -f`" if wait > 0 else "`ccs hub up` starts it"

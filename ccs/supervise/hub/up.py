@@ -1,6 +1,7 @@
 """Bringing the hub to where it should be: look, decide, act, and look again."""
 
 import time
+from math import inf
 from typing import NamedTuple
 
 from ccs.claude import program, registry
@@ -11,6 +12,7 @@ from ccs.runtime import jobs
 from ccs.sessions.context import Context
 from ccs.store import hub as hub_store
 from ccs.store.hub import HubRecord
+from ccs.supervise import policy
 from ccs.supervise.hub import decide, health, service_link
 from ccs.supervise.hub.health import Health, HubView
 
@@ -51,11 +53,19 @@ def converge(context: Context, *, force: bool = False, is_tick: bool = False) ->
         state = hub_store.load(settings)
         if state.logged_problem != describe(error):
             logs.append(settings.hub_log, "failed", describe(error))
-            hub_store.try_save(settings, state._replace(logged_problem=describe(error)))
+            state = state._replace(logged_problem=describe(error), problem_at=time.time())
+            hub_store.try_save(settings, state)
+        if service_link.last_tick(settings):
+            down_for = abs(time.time() - state.problem_at)
+            look_again(
+                settings, policy.while_unable(policy.policy_of(settings, "hub"), 0, down_for, 0).look_in
+            )
         raise
 
 
 def look_again(settings: Settings, delay: float) -> None:
+    if delay == inf:
+        return
     try:
         jobs.start(settings, jobs.LookAtHub(), delay=delay, timeout=4 * settings.new_timeout + 120)
     except (CcsError, OSError) as error:  # the next tick will do
@@ -106,9 +116,13 @@ def _converge(context: Context, force: bool, is_tick: bool) -> Outcome:
     state = _log_changes(settings, decision, problem, created)
     if state != stored:
         hub_store.try_save(settings, state)
+    has_service = (created or state.held) and service_link.last_tick(
+        settings
+    )  # or nothing revives it unasked
     if decision.action == "later":
-        look_again(settings, state.retry_uptime - seen.uptime)
-    elif created and service_link.last_tick(settings):  # without a service, nothing is to revive it unasked
+        if has_service or not state.held:
+            look_again(settings, decision.look_in)
+    elif created and has_service:
         look_again(settings, LOOK_AGAIN_AFTER)
     return Outcome(health=decision.health, seen=seen, state=state, created=created, problem=problem)
 

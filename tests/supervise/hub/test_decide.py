@@ -75,8 +75,7 @@ def test_crashes_trip_the_brake_at_any_interval(interval, lifetimes, clock_error
     while world.tick(interval).health.state != "needs-attention":
         assert len(world.starts) <= 4
     assert len(world.starts) == 4
-    world.reboot()
-    assert world.tick(86400).action == "nothing"
+    assert world.tick(1).action == "later"
     assert world.tick(force=True).action == "start"
     assert world.tick(interval).health.state == "healthy"
 
@@ -136,3 +135,13 @@ def test_missing_remote_control_backs_off_to_hourly_and_never_gives_up():
 
     for world.status, world.attached in (("busy", False), ("waiting", False), ("idle", True)):
         assert {world.tick(3600).action for _ in range(5)} == {"nothing"}
+
+
+def test_a_held_hub_is_tried_once_an_hour_and_once_after_a_reboot():
+    world = World([5] * 100)
+    for _ in range(4 * 3600 // 30):
+        world.tick(30)
+    gaps = [later - earlier for earlier, later in zip(world.starts[3:], world.starts[4:], strict=False)]
+    assert len(gaps) == 3 and all(3600 < gap < 3700 for gap in gaps)
+    world.reboot()
+    assert [world.tick(30).action for _ in range(3)] == ["start", "later", "later"]

@@ -32,8 +32,6 @@ def test_a_claude_that_exits_at_once_trips_the_brake(machine):
     assert starts == 1 + 3
 
     machine.use_fake_claude()
-    machine.ccs("hub", "up", expect=15)
-    machine.reboot()
     assert "hub up -f" in machine.ccs("hub", "up", expect=15).err
     assert (len(machine.fake_launches()), hub_events(machine).count("backoff")) == (starts, 1)
     assert machine.ccs("hub", "up", "-f").json["state"] == "healthy"
