@@ -1,12 +1,10 @@
 """`ccs job NAME`: the process of one job. It waits until the job is due, and runs it to a deadline."""
 
-import os
-import signal
 import time
 from typing import assert_never
 
-from ccs.core import logs
-from ccs.core.errors import BUG, CcsError
+from ccs.core import clock, logs
+from ccs.core.errors import CcsError
 from ccs.core.locks import Lock
 from ccs.core.settings import Settings
 from ccs.runtime import environments, jobs
@@ -15,10 +13,6 @@ from ccs.sessions.context import Context
 
 MAX_ATTEMPTS = 5  # a job that keeps killing its process is given up
 POLL = 0.25  # how soon a waiting job notices that it was replaced or cancelled
-
-
-class _OutOfTime(BaseException):
-    """The job's deadline has passed. It is no Exception, so that nothing inside the job swallows it."""
 
 
 def run(settings: Settings, name: str) -> int:
@@ -53,23 +47,15 @@ def _next(settings: Settings, name: str, lock: Lock) -> Job | None:
 
 
 def _perform(settings: Settings, job: Job) -> None:
-    def expire(*_: object) -> None:
-        signal.signal(signal.SIGALRM, lambda *_: os._exit(BUG))  # if even cleaning up hangs
-        signal.alarm(10)
-        raise _OutOfTime
-
-    signal.signal(signal.SIGALRM, expire)
-    signal.setitimer(signal.ITIMER_REAL, job.timeout)
     try:
         if (task := job.task) is None:
             raise CcsError(f"this version does not know jobs of the kind {job.kind}")
-        _do(Context(Settings()), task)  # afresh: the config file may have changed while the job waited
-    except _OutOfTime:
+        with clock.time_limit(job.timeout):
+            _do(Context(Settings()), task)  # afresh: the settings may have changed while it waited
+    except clock.OutOfTime:
         logs.append(f"{settings.state_dir}/ccs.log", f"job {job.name}", f"timed out after {job.timeout:g} s")
     except Exception as error:
         logs.fault(settings.state_dir, f"job {job.name}", error)
-    finally:
-        signal.alarm(0)
 
 
 def _do(context: Context, task: Task) -> None:

@@ -1,20 +1,17 @@
 """`ccs hub up` and `ccs hub status`, which `routes` reaches without typer."""
 
-import signal
 from collections.abc import Iterator
 from typing import TypedDict
 
 from ccs import tick
-from ccs.claude import program, transcript
+from ccs.claude import transcript
 from ccs.cli import render
 from ccs.cli.context import current_context
-from ccs.core.errors import BUG, CcsError, describe
 from ccs.core.logs import show_warning
 from ccs.core.settings import Settings
 from ccs.core.text import tilde
-from ccs.runtime import environments
 from ccs.sessions.context import Context
-from ccs.supervise.hub import health, service_link
+from ccs.supervise.hub import health
 from ccs.supervise.hub.health import Status
 from ccs.supervise.hub.up import Outcome
 
@@ -42,31 +39,15 @@ class StatusJson(HubJson):
     sessionReason: str
 
 
-class _Hung(BaseException):
-    """Not an Exception, so that nothing inside the tick swallows it."""
-
-
 def up(*, force: bool, quiet: bool, service: bool) -> int:
     settings = Settings()  # unchecked: a bad line must not stop a rescue
-    if service and not program.is_in_session():
-        environments.role = environments.SERVICE
-        environments.record_service(settings)
     if not service:
         for problem in settings.problems:
             show_warning(f"{problem}; using the default")
         for warning in settings.warnings:
             show_warning(warning)
     context = Context(settings, tick.LEDGER_TIMEOUT)
-    try:
-        outcome = _tick(context, force)
-    except Exception as error:
-        if service:
-            code = error.exit if isinstance(error, CcsError) else 1 if isinstance(error, OSError) else BUG
-            _record(settings, code, "", describe(error))
-        raise
-    if service:
-        _record(settings, outcome.health.exit, outcome.health.state, outcome.problem or outcome.health.reason)
-    return show_outcome(context, outcome, quiet=quiet)
+    return show_outcome(context, tick.run_within_limit(context, force=force, by_service=service), quiet=quiet)
 
 
 def show_outcome(context: Context, outcome: Outcome, *, quiet: bool = False) -> int:
@@ -116,26 +97,6 @@ def _status_view(hub: StatusJson, reason: str) -> Iterator[render.Part]:
     )
 
 
-def _tick(context: Context, force: bool) -> Outcome:
-    def expire(*_: object) -> None:
-        raise _Hung
-
-    limit = service_link.tick_time_limit(context.settings)
-    signal.signal(signal.SIGALRM, expire)
-    signal.setitimer(signal.ITIMER_REAL, limit)
-    try:
-        result = tick.run(context, force=force)
-    except _Hung:
-        raise CcsError(
-            f"the tick did not finish within {limit:g} s", "run `ccs doctor`", code="timeout", exit=BUG
-        ) from None
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-    if result.bug:
-        raise result.bug
-    return result.outcome
-
-
 def _hint_at_restore(context: Context, outcome: Outcome) -> None:
     from ccs.sessions import candidates
     from ccs.store.ledger import LedgerError
@@ -146,12 +107,6 @@ def _hint_at_restore(context: Context, outcome: Outcome) -> None:
         return
     if count:
         render.hint(f"{count} session{'s' * (count > 1)} could be restored; see `ccs restore`.")
-
-
-def _record(settings: Settings, code: int, state: str, message: str) -> None:
-    from ccs.versions import running
-
-    service_link.record_tick(settings, exit=code, state=state, message=message, version=running.version())
 
 
 def _hub_json(settings: Settings, now: Outcome | Status) -> HubJson:

@@ -1,10 +1,15 @@
 """Time: waiting with a deadline, durations and times of day as people write them, and timestamps."""
 
+import os
 import re
+import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import TypeVar
+
+from ccs.core.errors import BUG
 
 T = TypeVar("T")
 
@@ -63,3 +68,24 @@ def next_time_of_day(text: str, now: float) -> float:
 def local_time(moment: float, now: float) -> str:
     """A moment as `07:00` if it is within a day of now, and otherwise with its date."""
     return time.strftime("%H:%M" if abs(moment - now) < 86400 else "%b %d %H:%M", time.localtime(moment))
+
+
+class OutOfTime(BaseException):
+    """A `time_limit` has passed. It is no Exception, so that nothing inside swallows it."""
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Interrupt whatever runs inside, in the main thread. If even cleaning up hangs, the process ends."""
+
+    def expire(*_: object) -> None:
+        signal.signal(signal.SIGALRM, lambda *_: os._exit(BUG))
+        signal.alarm(10)
+        raise OutOfTime
+
+    signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
