@@ -50,7 +50,7 @@ class HubRecord(NamedTuple):
     # What hub.log was last told, so that it gets one line for each change.
     logged_state: str = ""
     logged_problem: str = ""
-    problem_at: float = 0.0  # since when ticks have failed with it
+    problem_at: float = 0.0  # since when every tick has failed
     logged_settings: str = ""
 
 

@@ -53,10 +53,11 @@ def converge(context: Context, *, force: bool = False, is_tick: bool = False) ->
         state = hub_store.load(settings)
         if state.logged_problem != describe(error):
             logs.append(settings.hub_log, "failed", describe(error))
-            state = state._replace(logged_problem=describe(error), problem_at=time.time())
-            hub_store.try_save(settings, state)
+            began = state.problem_at if state.logged_problem else time.time()
+            hub_store.try_save(settings, state._replace(logged_problem=describe(error), problem_at=began))
         if service_link.last_tick(settings):
-            down_for = abs(time.time() - state.problem_at)
+            # As stored: if that could not be done, nothing would ever slow these tries down.
+            down_for = abs(time.time() - hub_store.load(settings).problem_at)
             look_again(
                 settings, policy.while_unable(policy.policy_of(settings, "hub"), 0, down_for, 0).look_in
             )
