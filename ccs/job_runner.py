@@ -36,7 +36,7 @@ def _next(settings: Settings, name: str, lock: Lock) -> Job | None:
             job = jobs.find(settings, name)
             if job is None or job.attempts >= MAX_ATTEMPTS:
                 if job:
-                    logs.append(f"{settings.state_dir}/ccs.log", f"job {name}", "given up: it never finished")
+                    logs.record(settings.state_dir, f"job {name}", "given up: it never finished")
                 jobs.forget(settings, name)
                 lock.discard()  # under the records' lock, so whoever asks next starts a new process
                 return None
@@ -53,7 +53,7 @@ def _perform(settings: Settings, job: Job) -> None:
         with clock.time_limit(job.timeout):
             _do(Context(Settings()), task)  # afresh: the settings may have changed while it waited
     except clock.OutOfTime:
-        logs.append(f"{settings.state_dir}/ccs.log", f"job {job.name}", f"timed out after {job.timeout:g} s")
+        logs.record(settings.state_dir, f"job {job.name}", f"timed out after {job.timeout:g} s")
     except Exception as error:
         logs.fault(settings.state_dir, f"job {job.name}", error)
 

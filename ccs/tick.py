@@ -21,7 +21,7 @@ LEDGER_TIMEOUT = 2
 RETRY_PAUSES = (0.2, 1)
 
 
-class Result(NamedTuple):
+class TickResult(NamedTuple):
     outcome: Outcome
     bug: Exception | None  # in a chore; the hub has been seen to all the same
 
@@ -57,7 +57,7 @@ def _record(settings: Settings, code: int, state: str, message: str) -> None:
     service_link.record_tick(settings, exit=code, state=state, message=message, version=running.version())
 
 
-def run(context: Context, *, force: bool = False, is_tick: bool = True) -> Result:
+def run(context: Context, *, force: bool = False, is_tick: bool = True) -> TickResult:
     """Do one tick. `is_tick` is false for a job's extra look, which does the same but is not counted."""
     try:
         outcome = _with_retries(context, force=force, is_tick=is_tick)
@@ -69,7 +69,7 @@ def run(context: Context, *, force: bool = False, is_tick: bool = True) -> Resul
     # A death during the tick wakes nobody, so look once more.
     if (entry := outcome.seen.entry) and not processes.is_alive(entry.process):
         outcome = _with_retries(context, force=False, is_tick=False)
-    return Result(outcome=outcome, bug=bug)
+    return TickResult(outcome=outcome, bug=bug)
 
 
 def _with_retries(context: Context, *, force: bool, is_tick: bool) -> Outcome:

@@ -24,6 +24,7 @@ SITUATIONS = {
     "working": Situation("HOLD never", "busy", "working", "healthy", 0, "ok", alerts=False),
     "prompt": Situation("TOOL", "waiting", "needs-input", "needs-attention", 15, "warn", alerts=True),
     "failed": Situation("CREDIT", "idle", "failed", "needs-attention", 15, "warn", alerts=True),
+    "stalled": Situation("HOLD never", "busy", "stalled", "needs-attention", 15, "warn", alerts=True),
     "logged-out": Situation("", "idle", "needs-login", "needs-login", 13, "fail", alerts=True),
 }
 # How `relay status` words each state of its worker.
@@ -31,6 +32,7 @@ RELAY_DETAILS = {
     "idle": "n-1 waits for an answer",
     "working": "n-1 is working",
     "needs-input": "n-1 waits at a dialog",
+    "stalled": "n-1 has stalled",
     "failed": "n-1 had an API error",
     "needs-login": "for a login",
 }
@@ -42,6 +44,9 @@ def bring_about(machine, slug, situation):
     else:
         machine.type(slug, situation.prompt)
         machine.ready(slug, situation.status)
+    if situation.state == "stalled":
+        machine.configure(STALL_AFTER=1)
+        until(lambda: rows(machine)[slug]["state"] == "stalled", "the stall")
 
 
 def line_of(slug, text):

@@ -114,7 +114,7 @@ def _serve(context: Context, target: Destination) -> None:
 
 
 def _log(settings: Settings, alert: Alert, text: str) -> None:
-    logs.append(f"{settings.state_dir}/ccs.log", "alert", f"{alert.slug} {alert.event}: {text}")
+    logs.record(settings.state_dir, "alert", f"{alert.slug} {alert.event}: {text}")
 
 
 def _in_words(alert: Alert) -> tuple[str, str]:

@@ -101,8 +101,8 @@ def of_outcomes(newest: list[Event], now: float) -> list[Incident]:
     last = {event.name: event for event in newest if now - event.ts < EVENT_LASTS}
     found = []
     if (failed := last.get("update-failed")) and not ("updated" in last and last["updated"].id > failed.id):
-        # Its detail starts with the version. The rest may quote pip or git, so it stays here.
-        key = f"update {failed.detail.partition(':')[0][:80]}"
+        # An earlier version's event has its subject only in the detail, which may quote pip and stays here.
+        key = f"update {failed.data.get('subject', failed.detail.partition(':')[0])[:80]}"
         found.append(Incident(key, failed.name, failed.slug, "an update failed; see `ccs doctor`"))
     if failed := last.get("restore-on-boot-failed"):
         found.append(Incident(f"boot {failed.id}", failed.name, failed.slug, failed.detail))

@@ -17,17 +17,8 @@ from ccs.store.sessions import Environment, Options
 # Each would make a session that ccs cannot name, find or restore.
 RESERVED = (
     *("--name", "--resume", "--continue", "--session-id", "--fork-session", "--print"),
-    *(
-        "--bg",
-        "--background",
-        "--worktree",
-        "--tmux",
-        "--from-pr",
-        "--teleport",
-        "--cloud",
-        "--desktop",
-        "--",
-    ),
+    *("--bg", "--background", "--worktree", "--tmux", "--from-pr", "--teleport", "--cloud", "--desktop"),
+    "--",
 )
 RESERVED_LETTERS = "nrcpw"
 SETTINGS, NOTE, NOTE_FILE = "--settings", "--append-system-prompt", "--append-system-prompt-file"

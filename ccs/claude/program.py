@@ -111,6 +111,10 @@ def login(settings: Settings, env: Mapping[str, str] | None = None, timeout: flo
     return login_in(result.out, env)
 
 
+def is_login_screen(screen: str) -> bool:
+    return any(sign in screen for sign in LOGIN_SCREENS)
+
+
 def login_in(answer: str, env: Mapping[str, str]) -> Login | None:
     """The login that `claude auth status` describes."""
     try:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from ccs.claude import transcript
+from ccs.core.text import without_styles
 
 Kind = Literal[
     "queued",  # a prompt is waiting for the running turn; without its text while its hooks run
@@ -22,7 +23,6 @@ Kind = Literal[
 ]
 
 _OUTPUT = re.compile(r"<local-command-std(?:out|err)>(.*)</local-command-std", re.S)
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 class Step(NamedTuple):
@@ -127,5 +127,5 @@ def _from_user(record: dict[str, Any], at: float) -> Step | None:
 
 def _from_command(text: str, at: float) -> Step | None:
     if output := _OUTPUT.match(text):
-        return Step("output", _COLOUR.sub("", output[1]).strip(), at)
+        return Step("output", without_styles(output[1]).strip(), at)
     return Step("command", text, at) if text.startswith(transcript.COMMAND) else None

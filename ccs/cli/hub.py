@@ -192,7 +192,7 @@ def _install(context: Context) -> None:
         done = install.install(context)
     except install.NoManager as error:
         if render.wants_json():
-            raise CcsError(f"{error.message}\n{error.crontab_line}", code=error.code) from error
+            raise CcsError(error.cause, f"{error.remedy}\n{error.crontab_line}", code=error.code) from error
         render.show_error(error)
         render.draw(error.crontab_line)
         raise typer.Exit(error.exit) from error

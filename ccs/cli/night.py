@@ -139,22 +139,22 @@ def awake(
     as_json: Json = False,
 ) -> None:
     """Keep this machine from sleeping, also after the terminal closes. Without options, say whether it is."""
-    from ccs.supervise import awake as awakes
+    from ccs.supervise import awake as keeping_awake
     from ccs.supervise.awake import LID, PERSON, QUIET_FOR, WHILE_WORKING_AT_MOST, may_be_working
 
     settings, now = current_context().settings, time.time()
     if sum([length is not None, until is not None, while_working, off]) > 1:
         raise UsageError("give only one of --for, --until, --while-working and --off")
     if off:
-        awakes.release(settings, PERSON)
+        keeping_awake.release(settings, PERSON)
     elif while_working:
-        awakes.hold(settings, PERSON, now + WHILE_WORKING_AT_MOST, while_working=True)
+        keeping_awake.hold(settings, PERSON, now + WHILE_WORKING_AT_MOST, while_working=True)
         if not may_be_working(current_context()):
             render.hint(f"No session is at work; unless one starts, this ends in {QUIET_FOR} s.")
     elif until is not None:
-        awakes.hold(settings, PERSON, options.until(until))
+        keeping_awake.hold(settings, PERSON, options.until(until))
     elif length is not None:
-        awakes.hold(settings, PERSON, now + _awake_seconds(length))
+        keeping_awake.hold(settings, PERSON, now + _awake_seconds(length))
 
     def describe(hold: HoldJson) -> str:
         end = (
@@ -162,7 +162,7 @@ def awake(
         )
         return f"Awake {end}." if hold["holder"] == PERSON else f"Awake {end}, for {hold['holder']}."
 
-    status = awakes.status(settings)
+    status = keeping_awake.status(settings)
     holds = [
         HoldJson(holder=holder, until=int(hold.until), whileWorking=hold.while_working)
         for holder, hold in status.holds.items()

@@ -90,12 +90,12 @@ def session_id(text: str) -> str:
     return text.lower()
 
 
-def asking_for_trust(start: Callable[[bool], T], trusting: bool) -> T:
+def asking_for_trust(start: Callable[[bool], T], trusted: bool) -> T:
     """Call `start(trusting)`. If the place is not trusted and a person is there, ask, and call it again."""
     from ccs.sessions.places.trusting import Untrusted
 
     try:
-        return start(trusting)
+        return start(trusted)
     except Untrusted as refusal:
         if not (sys.stdin.isatty() and sys.stderr.isatty()):
             raise

@@ -100,7 +100,7 @@ def start(
     Each worker ends its round with `ccs relay next`, and ccs starts a fresh session with the prompt
     that it wrote. Warns of whatever would stop the night.
     """
-    from ccs.relay import start as starts
+    from ccs.relay import start as starting
 
     if (target is None) != tmp:
         raise UsageError("name one place: a path, a repository, <repo>@<branch>, or --tmp")
@@ -120,7 +120,7 @@ def start(
     )
     kick = new.read_prompt(prompt_file)
     warnings = options.asking_for_trust(
-        lambda trusting: starts.start(current_context(), target, wanted, kick, trusting=trusting), trust
+        lambda trusted: starting.start(current_context(), target, wanted, kick, trusted=trusted), trust
     )
     render.show(
         StartedJson(**one_relay(current_context(), name), warnings=warnings),

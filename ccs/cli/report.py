@@ -13,7 +13,7 @@ from ccs.cli import render
 from ccs.cli.relay import duration, headline, moment, round_cells
 from ccs.cli.render import Column, Styled
 from ccs.core.text import one_line
-from ccs.relay.report import DecisionJson, Report, SessionJson, Span, cells_of
+from ccs.relay.report import DecisionJson, Report, Span, TimelineJson, cells_of
 from ccs.relay.status import RelayJson
 
 # Each has a sign of its own, for terminals without colour.
@@ -209,7 +209,7 @@ def _lists(report: Report) -> dict[str, list[Item]]:
     }
 
 
-def _worked(session: SessionJson) -> str:
+def _worked(session: TimelineJson) -> str:
     return duration(seconds) if (seconds := session["seconds"]["working"]) else "-"
 
 

@@ -163,7 +163,7 @@ def restore(
     if shell_env:
         ready = [one._replace(record=resume.with_callers_environment(one.record)) for one in plan.ready]
         plan = plan._replace(ready=ready)
-    result = _carry_out(plan, named=bool(names), trusting=trust)
+    result = _carry_out(plan, named=bool(names), trusted=trust)
     render.show(result, lambda result: _restored_view(result, [] if names else plan.skipped))
     raise typer.Exit(1 if result["failed"] else 0)
 
@@ -183,8 +183,8 @@ def restart(
     from ccs.sessions import restart as restarting
 
     done = options.asking_for_trust(
-        lambda trusting: restarting.restart(
-            current_context(), slug, force=force, trusting=trusting, shell_env=shell_env
+        lambda trusted: restarting.restart(
+            current_context(), slug, force=force, trusted=trusted, shell_env=shell_env
         ),
         trust,
     )
@@ -211,7 +211,7 @@ def adopt(
     from ccs.sessions import restart as restarting
 
     launched = options.asking_for_trust(
-        lambda trusting: restarting.adopt(current_context(), target, pid=pid, force=force, trusting=trusting),
+        lambda trusted: restarting.adopt(current_context(), target, pid=pid, force=force, trusted=trusted),
         trust,
     )
     render.show(launch_json(launched))
@@ -280,7 +280,7 @@ def _pick(plan: RestorePlan) -> list[Ready] | None:
     return None
 
 
-def _carry_out(plan: RestorePlan, *, named: bool, trusting: bool) -> RestoredJson:
+def _carry_out(plan: RestorePlan, *, named: bool, trusted: bool) -> RestoredJson:
     """One that was asked for by name and cannot come back is a failure, not just skipped."""
     context = current_context()
     attempts: list[Attempt] = []
@@ -291,7 +291,7 @@ def _carry_out(plan: RestorePlan, *, named: bool, trusting: bool) -> RestoredJso
         render.hint(f"[{len(attempts)}/{len(plan.ready)}] {attempt.slug} {outcome}")
         _warn_of_lost_variables(attempt.slug, attempt.lost_variables)
 
-    restoring.start_all(context, plan.ready, show_progress, trusting=trusting)
+    restoring.start_all(context, plan.ready, show_progress, trusted=trusted)
     attempts.sort(key=lambda one: one.slug)  # they end in any order
     refused, skipped = (plan.skipped, []) if named else ([], plan.skipped)
     return RestoredJson(

@@ -152,7 +152,7 @@ def new(
         raise UsageError("--attach-file goes with a prompt", "give one after `--` or with --prompt-file")
     attachments = [*map(prompt_text.attachment, attach_file or ())]
 
-    def start(trusting: bool) -> creating.Outcome:
+    def start(trusted: bool) -> creating.Outcome:
         return creating.new(
             current_context(),
             target,
@@ -162,7 +162,7 @@ def new(
             prompt=prompt,
             attachments=attachments,
             session_id=session_id,
-            trusting=trusting,
+            trusted=trusted,
         )
 
     outcome = options.asking_for_trust(start, trust)

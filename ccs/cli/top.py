@@ -10,6 +10,7 @@ import time
 import tty
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import cast
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -24,15 +25,14 @@ from ccs.core.logs import show_warning
 from ccs.core.text import one_line
 from ccs.sessions import listing
 from ccs.sessions.listing import Row
-from ccs.sessions.model import DIED
+from ccs.sessions.model import DIED, SessionState, State
 
 Look = Callable[[], tuple[list[Row], list[str]]]  # the rows, and warnings for below them
 
+NO_ANSWER = ("unreachable", "no-ccs", "error")  # the states of a row that stands for a whole machine
 # In the order in which they are listed. Each has a sign of its own, for terminals without colour.
 STYLES = {
-    "unreachable": ("!", "bold red"),  # this and the next two stand for a machine that gave no answer
-    "no-ccs": ("!", "bold red"),
-    "error": ("!", "bold red"),
+    **dict.fromkeys(NO_ANSWER, ("!", "bold red")),
     "needs-input": ("!", "bold yellow"),
     "needs-login": ("!", "bold red"),
     "failed": ("!", "bold red"),
@@ -231,7 +231,7 @@ def _kind(row: Row) -> str:
 
 
 def _needs_person(row: Row) -> bool:
-    return STYLES[_kind(row)][0] == "!"
+    return row["state"] in NO_ANSWER or SessionState(cast(State, row["state"]), 0, row["reason"]).needs_person
 
 
 def _sign(row: Row) -> Text:

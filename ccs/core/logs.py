@@ -32,6 +32,11 @@ def append(path: str, event: str, detail: str, **more: str) -> None:
         pass
 
 
+def record(state_dir: str, where: str, detail: str) -> None:
+    """Add a line to ccs's own log."""
+    append(f"{state_dir}/ccs.log", where, detail)
+
+
 def fault(state_dir: str, where: str, error: BaseException) -> None:
     """Record an error that nobody is there to see: in a hook, a job or a tick's chore."""
     if isinstance(error, CcsError | OSError):
@@ -40,4 +45,4 @@ def fault(state_dir: str, where: str, error: BaseException) -> None:
         import traceback
 
         detail = "".join(traceback.format_exception(error))
-    append(f"{state_dir}/ccs.log", where, detail)
+    record(state_dir, where, detail)

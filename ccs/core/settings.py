@@ -136,6 +136,7 @@ class Settings:
         )
         self.state_dir = _under("XDG_STATE_HOME", "~/.local/state", "ccs")(environ)
         self.problems: list[str] = []
+        self.shell_problems: set[str] = set()  # those of them that come from a variable
         self.warnings: list[str] = []
         self.origins: dict[str, Origin] = {}
         in_file = self._read_file()
@@ -170,6 +171,8 @@ class Settings:
                 setattr(self, key.removeprefix("CCS_").lower(), declared.parse(text))
             except ValueError as error:
                 self.problems.append(f"{where}={'…' if declared.secret else text[:80]}: {error}")
+                if source == "env":
+                    self.shell_problems.add(self.problems[-1])
             else:
                 self.origins[key] = Origin(text=text, source=source)
                 return

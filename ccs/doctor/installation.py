@@ -120,7 +120,9 @@ def _check_settings(settings: Settings) -> list[Check]:
     edit = f"edit {path}, or use `ccs config set` or `ccs config unset`"
     found = [
         fail(
-            "settings", tilde(problem), "correct or unset that variable" if _is_from_shell(problem) else edit
+            "settings",
+            tilde(problem),
+            "correct or unset that variable" if problem in settings.shell_problems else edit,
         )
         for problem in settings.problems
     ]
@@ -132,10 +134,6 @@ def _check_settings(settings: Settings) -> list[Check]:
     return found or [
         ok("settings", f"{path} is valid" if os.path.exists(settings.config_file) else "no config file")
     ]
-
-
-def _is_from_shell(problem: str) -> bool:
-    return problem.startswith("CCS_")
 
 
 def check_service(settings: Settings) -> list[Check]:

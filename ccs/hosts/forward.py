@@ -137,8 +137,12 @@ class _Stream:
 
 
 def _read(option: str, path: str) -> bytes:
-    def refusal(message: str) -> CcsError:  # of the kind that the command itself would give
-        return CcsError(message, code="prompt-file") if option == "--prompt-file" else UsageError(message)
+    def refusal(cause: str, remedy: str) -> CcsError:  # of the kind that the command itself would give
+        return (
+            CcsError(cause, remedy, code="prompt-file")
+            if option == "--prompt-file"
+            else UsageError(cause, remedy)
+        )
 
     name = "standard input" if path == "-" else path
     try:
@@ -146,10 +150,10 @@ def _read(option: str, path: str) -> bytes:
             content = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise refusal(
-            f"cannot read {name}: {error.strerror}; {option} names a file on this machine"
+            f"cannot read {name}: {error.strerror}", f"{option} names a file on this machine"
         ) from error
     if len(content) > MAX_FILE_BYTES:
-        raise refusal(f"{name} is over 4 MB; copy it with scp, and name the copy in a message")
+        raise refusal(f"{name} is over 4 MB", "copy it with scp, and name the copy in a message")
     return content
 
 

@@ -5,8 +5,7 @@ import time
 
 from ccs.core import clock
 from ccs.core.errors import CcsError
-from ccs.relay import decide, outbox, schedule, workers
-from ccs.relay import handoff as handoffs
+from ccs.relay import decide, handoff, outbox, schedule, workers
 from ccs.relay.decide import Step
 from ccs.relay.handoff import KICK, MAX_HANDOFF, MAX_KICK, keep_handoff
 from ccs.sessions import launch
@@ -14,7 +13,6 @@ from ccs.sessions.context import Context
 from ccs.sessions.places import trusting
 from ccs.store import questions as question_store
 from ccs.store import relays
-from ccs.store import relays as relayss
 from ccs.store import sessions as records
 from ccs.store.events import EventName
 from ccs.store.ledger import Ledger
@@ -24,10 +22,10 @@ STOP_TIMEOUT = 60
 
 
 def require(ledger: Ledger, name: str) -> tuple[Relay, Round]:
-    relays = by_name(ledger)
-    if name in relays and (found := relayss.load(ledger, relays[name].id)):
+    named = by_name(ledger)
+    if name in named and (found := relays.load(ledger, named[name].id)):
         return found
-    known = f"known: {', '.join(relays)}" if relays else "start one with `ccs relay start`"
+    known = f"known: {', '.join(named)}" if named else "start one with `ccs relay start`"
     raise CcsError(f"there is no relay {name[:80]}", known, code="not-found")
 
 
@@ -64,7 +62,7 @@ def resume(
     by = context.caller.name
     relay, round = _require_unfinished(ledger, name)
     with launch.launch_lock(settings):  # a round may have added project settings
-        trusting.ensure(settings, relay.path, trusting=trusted)
+        trusting.ensure(settings, relay.path, trusted=trusted)
     seen, _ = workers.look(context, relay, round)
     with ledger:
         relay, round = _require_unfinished(ledger, name)
@@ -108,24 +106,24 @@ def hand_on(context: Context, kick_file: str | None, handoff_file: str | None) -
     settings, ledger = context.settings, context.ledger
     slug = session.slug if (session := context.view().own_session()) else ""
     relay = _own_round(ledger, slug)[0]
-    kick = note = handoff = ""
+    kick = note = copy = ""
     if kick_file is not None:
-        kick = handoffs.read_for(settings, relay.options, relay.path, kick_file, "kick", MAX_KICK)
+        kick = handoff.read_for(settings, relay.options, relay.path, kick_file, "kick", MAX_KICK)
     if handoff_file is not None:
-        note = handoffs.read_for(settings, relay.options, relay.path, handoff_file, "handoff", MAX_HANDOFF)
-        if problem := kick and handoffs.difference(kick, note):
+        note = handoff.read_for(settings, relay.options, relay.path, handoff_file, "handoff", MAX_HANDOFF)
+        if problem := kick and handoff.difference(kick, note):
             raise CcsError(
-                f"the kick in {kick_file} does not stand in {handoff_file} to the letter: {problem}\n"
-                "Make them agree, and run the command again.",
+                f"the kick in {kick_file} does not stand in {handoff_file} to the letter: {problem}",
+                "make them agree, and run the command again",
                 code="kick-differs",
             )
     with ledger:
         relay, round = _own_round(ledger, slug)
         if kick:
-            handoffs.keep(settings, round, KICK, kick)
+            handoff.keep(settings, round, KICK, kick)
         if handoff_file is not None:
-            handoff = keep_handoff(settings, round, os.path.realpath(handoff_file), note)
-        step = decide.handed_on(relay, round, "next" if kick else "done", kick, handoff, time.time())
+            copy = keep_handoff(settings, round, os.path.realpath(handoff_file), note)
+        step = decide.handed_on(relay, round, "next" if kick else "done", kick, copy, time.time())
         outbox.commit(context, step)
     schedule.run_relay(settings, step.relay)  # so that it is ready when the turn ends, with or without hooks
     return step.relay, step.round

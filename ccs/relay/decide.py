@@ -46,6 +46,7 @@ class Seen(NamedTuple):
     since: float = 0
     in_flux: bool = False  # its files are changing, so nothing else here is certain
     in_background: bool = False  # its turn is over, and a command that may wake it still runs
+    waited_out: bool = False  # for so long that it may never end, like a server
     overflowed: bool = False
     blocked: bool = False  # a person or the watchdog must act: at a dialog, for a login, until a reset
     closed: bool = False  # by someone other than the relay
@@ -318,7 +319,7 @@ def _at_rest(same: Step, seen: Seen, now: float) -> Step:
     if round.handed:
         left = _left(seen.since, QUIET, now)
         return same._replace(wait=left) if left > 0 else _turn_ended(same, seen)
-    if seen.open_question or seen.in_background:
+    if seen.open_question or (seen.in_background and not seen.waited_out):
         return same._replace(wait=inf)
     if (left := _left(seen.since, ATTACHED_GRACE if seen.attached else IDLE_GRACE, now)) > 0:
         return same._replace(wait=left)

@@ -10,9 +10,9 @@ from contextlib import suppress
 
 from ccs.claude import flags, permissions
 from ccs.core import files
-from ccs.core import text as texts
 from ccs.core.errors import CcsError
 from ccs.core.settings import Settings
+from ccs.core.text import tilde
 from ccs.sessions import new
 from ccs.sessions.context import Context
 from ccs.store import relays
@@ -41,30 +41,32 @@ def read_for(settings: Settings, options: Options, folder: str, path: str, what:
 def read(folder: str, path: str, what: str, limit: int) -> str:
     """The text, with plain line ends, no BOM and no blank ends. `folder` is a real path."""
 
-    def refusal(problem: str) -> CcsError:
-        return CcsError(f"the {what} file {path} {problem}, and run the command again", code=f"{what}-file")
+    def refusal(problem: str, remedy: str) -> CcsError:
+        return CcsError(
+            f"the {what} file {path} {problem}", f"{remedy}, and run the command again", code=f"{what}-file"
+        )
 
     real = os.path.realpath(path)
     if os.path.commonpath([folder, real]) != folder:
-        raise refusal(f"is outside {texts.tilde(folder)}; put it inside")
+        raise refusal(f"is outside {tilde(folder)}", "put it inside")
     try:
         status = os.stat(real)
         if not stat.S_ISREG(status.st_mode):
-            raise refusal("is not a plain file; name one")
+            raise refusal("is not a plain file", "name one")
         with open(real, encoding="utf-8-sig") as file:
             text = file.read(2 * limit)
     except FileNotFoundError:
-        raise refusal("does not exist; write it") from None
+        raise refusal("does not exist", "write it") from None
     except OSError as error:
-        raise refusal(f"cannot be read ({error.strerror}); see to that") from error
+        raise refusal(f"cannot be read ({error.strerror})", "see to that") from error
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
-        raise refusal("is not UTF-8 text; save it as UTF-8")
+        raise refusal("is not UTF-8 text", "save it as UTF-8")
     if len(text) == 2 * limit or len(text.strip().encode()) > limit:
-        raise refusal(f"is over {limit // 1024} KB; move the bulk to a file that it refers to")
+        raise refusal(f"is over {limit // 1024} KB", "move the bulk to a file that it refers to")
     if not text.strip():
-        raise refusal("is empty; write it")
+        raise refusal("is empty", "write it")
     return text.strip()
 
 

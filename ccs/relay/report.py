@@ -47,7 +47,7 @@ class Span(NamedTuple):
 SpanJson = TypedDict("SpanJson", {"state": str, "from": int, "to": int})
 
 
-class SessionJson(TypedDict):
+class TimelineJson(TypedDict):
     slug: str
     seconds: dict[str, float]  # for each of STATES
     spans: list[SpanJson]
@@ -79,7 +79,7 @@ class Report(TypedDict):
     until: int
     questions: list[QuestionJson]
     relays: list[RelayJson]
-    sessions: list[SessionJson]
+    sessions: list[TimelineJson]
     cutOff: list[MomentJson]
     restarts: list[RestartJson]
     alerts: list[AlertJson]
@@ -141,7 +141,7 @@ def _sessions(
     asked: list[question_store.Question],
     start: float,
     end: float,
-) -> list[SessionJson]:
+) -> list[TimelineJson]:
     rows = []
     for slug, own in changes.items():
         asking = [(one.asked_at, one.answered_at or inf) for one in asked if one.slug == slug]
@@ -180,7 +180,7 @@ def _last_step(settings: Settings, session_id: str, before: float) -> float:
     return next((moment for moment in moments if 0 < moment <= before), before)
 
 
-def _session(slug: str, spans: list[Span]) -> SessionJson:
+def _session(slug: str, spans: list[Span]) -> TimelineJson:
     def seconds(state: str) -> float:
         return round(sum(span.end - span.start for span in spans if span.state == state), 3)
 

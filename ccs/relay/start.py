@@ -34,7 +34,7 @@ COMMANDS = {"inbox": "ccs inbox --hold 1", "reply": 'ccs reply 1 "yes"'}  # each
 KICK_TAKES = 5  # seconds from a worker's being ready until its transcript holds the kick
 
 
-def start(context: Context, target: str | None, wanted: Relay, kick: str, *, trusting: bool) -> list[str]:
+def start(context: Context, target: str | None, wanted: Relay, kick: str, *, trusted: bool) -> list[str]:
     """Returns once the first worker is ready, with what may yet stop the night. Fills in id and path."""
     settings, ledger = context.settings, context.ledger
     program.path(settings)
@@ -57,13 +57,13 @@ def start(context: Context, target: str | None, wanted: Relay, kick: str, *, tru
         relay = relay._replace(commander=relay.commander and _commander(settings, snapshot, relay.commander))
         warnings = _preflight(context, snapshot, relay)
         warnings += filter(None, [environments.revival_warning(settings, relay.options.environment)])
-        with prepared(context, location, first.slug, flags.new_session_id(), trusted=trusting):
+        with prepared(context, location, first.slug, flags.new_session_id(), trusted=trusted):
             with ledger:
                 _refuse_used_name(ledger, snapshot, relay)
                 relays.prune(ledger)
                 event: tuple[EventName, str] = ("relay-started", f"in {text.tilde(relay.path)}")
                 outbox.commit(context, Step(relay=relay, round=first, event=event))
-            warnings += _start_first(context, relay, first, environment, trusting)
+            warnings += _start_first(context, relay, first, environment, trusted)
         warnings += _worker_warnings(context, relay, first)
         try:
             runner.hold_machine(settings, relay)
@@ -82,11 +82,11 @@ def _with_ccs_on_path(settings: Settings, environment: Environment) -> Environme
 
 
 def _start_first(
-    context: Context, relay: Relay, first: Round, environment: Environment, trusting: bool
+    context: Context, relay: Relay, first: Round, environment: Environment, trusted: bool
 ) -> list[str]:
     """A first round that cannot start leaves no relay behind, so the command can be run again."""
     try:
-        workers.start(context, relay, first, environment.variables, trusting=trusting, is_prepared=True)
+        workers.start(context, relay, first, environment.variables, trusted=trusted, is_prepared=True)
     except (CcsError, OSError) as error:
         if isinstance(error, panes.NotReady) and not error.exited:
             return [f"the relay waits for its first worker: {error.message}"]

@@ -13,6 +13,10 @@ from ccs.store.relays import Relay, Round, by_name
 
 _DOING = {
     "starting": "is starting",
+    "working": "is working",
+    "stalled": "has stalled",
+    "needs-input": "waits at a dialog",
+    "needs-login": "waits for a login",
     "idle": "is idle",
     "limited": "is rate-limited, and will try again",
     "failed": "had an API error, and will try again",
@@ -20,7 +24,7 @@ _DOING = {
 }
 
 
-class CheckJson(TypedDict):
+class CheckRunJson(TypedDict):
     at: int | None
     seconds: float
     passed: bool
@@ -36,7 +40,7 @@ class RoundJson(TypedDict):
     handoff: str | None
     kick: str | None
     handoverSeconds: float | None
-    checks: list[CheckJson]
+    checks: list[CheckRunJson]
     tokens: NotRequired[dict[str, int] | None]  # only in the report
 
 
@@ -139,12 +143,12 @@ def _doing(relay: Relay, round: Round, seen: Seen) -> str:
         return f"checking the work of {round.slug}"
     if round.phase != relays.WORKING:
         return f"handing over from {round.slug}"
-    if seen.blocked:
-        return f"{round.slug} waits at a dialog, for a login or for a limit to reset; see `ccs ls`"
+    if seen.blocked and seen.state == "limited":
+        return f"{round.slug} waits for its limit to reset"
     if seen.in_background:
         return f"{round.slug} waits for a background command"
     if seen.state == "idle" and seen.open_question:
         return f"{round.slug} waits for an answer; see `ccs inbox`"
     if seen.state == "stopped" and not round.session_id:
         return f"{round.slug} is starting"
-    return f"{round.slug} {_DOING.get(seen.state, 'is working')}"
+    return f"{round.slug} {_DOING[seen.state]}"

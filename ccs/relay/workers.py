@@ -1,6 +1,5 @@
 """A round's session: looking at it, starting and closing it, and checking its work."""
 
-import re
 import time
 from collections.abc import Callable, Mapping
 
@@ -9,6 +8,7 @@ from ccs.claude.registry import Entry
 from ccs.core import clock, text
 from ccs.core.errors import CcsError
 from ccs.core.settings import Settings
+from ccs.core.text import without_styles
 from ccs.relay import texts
 from ccs.relay.decide import Seen
 from ccs.runtime import environments
@@ -27,7 +27,6 @@ from ccs.system.processes import LAUNCH_VARIABLE
 
 CLOSED_BY_RELAY = "relay"
 TAIL_BYTES, TAIL_LINES = 6000, 80
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def look(context: Context, relay: Relay, round: Round) -> tuple[Seen, Entry | None]:
@@ -50,16 +49,16 @@ def look(context: Context, relay: Relay, round: Round) -> tuple[Seen, Entry | No
     open_question = question_store.has_open_question(ledger, relay.id, round.slug)
     mail = question_store.pending(ledger, relay.id)  # second, so an answer in between is in one or the other
     in_background = state.reason == IN_BACKGROUND
-    has_given_up = in_background and snapshot.at - state.since >= settings.stall_after  # as on a server
     seen = Seen(
-        state="idle" if has_given_up else state.name,
+        state=state.name,
         since=state.since,
         in_flux=session.in_flux or (session.alive and state.name == "stopped"),
-        in_background=in_background and not has_given_up,
+        in_background=in_background,
+        waited_out=snapshot.at - state.since >= settings.stall_after,
         overflowed=session.overflowed,
         blocked=_is_blocked(settings, session, snapshot.at),
         closed=record.closed not in ("", RESTARTING, CLOSED_BY_RELAY),
-        by_reboot=bool(record.pid) and processes.boot_id() not in record.server_id,
+        by_reboot=record.ran_before(processes.boot_id()),
         changed_at=0 if session.alive else program.changed_at(settings),
         launch=record.launch,
         launched_at=record.started_at,
@@ -102,7 +101,7 @@ def start(
     round: Round,
     inherited: Mapping[str, str],
     *,
-    trusting: bool = False,
+    trusted: bool = False,
     is_prepared: bool = False,
 ) -> None:
     """Start the round's worker with its kick, or resume the conversation that already holds the kick.
@@ -131,7 +130,7 @@ def start(
             wanted=_record(relay, round, note),
             environment=environment_of(settings, relay, inherited),
             prompt=round.kick,
-            trusting=trusting,
+            trusted=trusted,
             is_prepared=is_prepared,
             stopped=snapshot.in_tmux.get(round.slug),
         )
@@ -192,7 +191,7 @@ def run_check(
     finally:
         end_check_leftovers(relay)
     check = CheckRun(at=at, seconds=time.monotonic() - began, passed=code == 0, verdict=_verdict(relay, code))
-    lines = _COLOURS.sub("", tail.decode(errors="replace")).splitlines()
+    lines = without_styles(tail.decode(errors="replace")).splitlines()
     return check, text.printable("\n".join(lines[-TAIL_LINES:])).strip()
 
 

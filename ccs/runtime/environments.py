@@ -43,30 +43,14 @@ _NEVER_PASSED = {
 _NEVER_PASSED_PREFIXES = ("TRIGGER_", "MEMORY_PRESSURE_")  # systemd's
 # What terminals, shells and logins set. Nobody misses it, so a warning that named it would hide the rest.
 _UNMISSED = {
-    *(
-        "SSH_CLIENT",
-        "SSH_CONNECTION",
-        "SSH_TTY",
-        "SSH_AGENT_PID",
-        "TERM_SESSION_ID",
-        "TERMINFO",
-        "TERMINFO_DIRS",
-    ),
+    *("SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY", "SSH_AGENT_PID", "TERM_SESSION_ID", "TERMINFO"),
+    "TERMINFO_DIRS",
     *("WINDOWID", "WINDOWPATH", "COLORFGBG", "LS_COLORS", "LSCOLORS", "LESS", "LESSOPEN", "LESSCLOSE", "PS1"),
     *("HISTSIZE", "HISTFILE", "HISTFILESIZE", "HISTCONTROL", "MAIL", "MOTD_SHOWN", "GPG_TTY", "COMMAND_MODE"),
     *("SECURITYSESSIONID", "LaunchInstanceID"),
 }
 _UNMISSED_PREFIXES = (
-    "ITERM_",
-    "KITTY_",
-    "WEZTERM_",
-    "GHOSTTY_",
-    "VTE_",
-    "GNOME_",
-    "KDE_",
-    "KONSOLE_",
-    "__CF",
-    "XPC_",
+    *("ITERM_", "KITTY_", "WEZTERM_", "GHOSTTY_", "VTE_", "GNOME_", "KDE_", "KONSOLE_", "__CF", "XPC_"),
 )
 # Each limit's option of `ulimit`, and the size of its unit. dash has `-p` where the others have `-u`.
 _LIMITS = {

@@ -177,7 +177,7 @@ def refresh(settings: Settings) -> None:
             _rewrite(manager, installed)
         except BaseException as error:  # also the job's deadline, and a template that cannot be filled in
             detail = f"its service files do not work, so the old ones stay: {describe(error)}"
-            install_root.announce(settings, "update-failed", f"{running.version()}: {detail}")
+            install_root.announce(settings, "update-failed", detail, running.version())
             raise
 
 

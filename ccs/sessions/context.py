@@ -56,8 +56,9 @@ class Context:
         """The sessions that are in tmux. It writes nothing, and only warns of an unreadable ledger."""
         from ccs.sessions import snapshot
 
-        # A connection of its own, so that a board which is left open notices a ledger that was replaced.
-        with closing(Ledger(self.settings.state_dir, min(self.ledger_timeout, VIEW_TIMEOUT))) as ledger:
+        # A connection of its own, so that a `top` which is left open notices a ledger that was replaced.
+        timeout = min(self.ledger_timeout, VIEW_TIMEOUT)
+        with closing(Ledger(self.settings.state_dir, timeout, repair=False)) as ledger:
             return snapshot.read_only(self.settings, ledger, snapshot.observe(self.tmux))
 
     def view_without_ledger(self) -> "Snapshot":

@@ -57,7 +57,7 @@ class Request(NamedTuple):
     resume: bool = False
     prompt: str = ""
     attachments: Sequence[str] = ()
-    trusting: bool = False
+    trusted: bool = False
     stopped: TmuxSession | None = None  # the tmux session to start in
     event: EventName = "started"
 
@@ -100,7 +100,7 @@ def start(context: Context, request: Request) -> Launched:
         held_file=settings.alive_file if os.path.isfile(settings.alive_file) else "",
     )
     location = request.location or Location(path=wanted.path)
-    place = prepared(context, location, wanted.slug, wanted.session_id, trusted=request.trusting)
+    place = prepared(context, location, wanted.slug, wanted.session_id, trusted=request.trusted)
     journal = _LedgerJournal(context.ledger, request)
     return run(
         context,
@@ -108,7 +108,7 @@ def start(context: Context, request: Request) -> Launched:
         journal,
         request.stopped,
         None if request.is_prepared else place,
-        trusted=request.trusting,
+        trusted=request.trusted,
     )
 
 
@@ -147,7 +147,7 @@ def _attempt(
         with place or nullcontext():
             server = tmux_server.ensure(tmux)
             turn.enter_context(launch_lock(settings, urgent=plan.slug == settings.hub_slug))
-            trusting.ensure(settings, plan.path, trusting=trusted)
+            trusting.ensure(settings, plan.path, trusted=trusted)
             journal.starting(plan, server.id)
             try:
                 started = panes.spawn(tmux, plan, stopped)
@@ -161,7 +161,7 @@ def _attempt(
             raise
         with suppress(CcsError, OSError):  # it runs, whatever becomes of this
             if not trust.is_trusted(settings, plan.path):  # written over, but after claude had read it
-                trusting.ensure(settings, plan.path, trusting=trusted)
+                trusting.ensure(settings, plan.path, trusted=trusted)
     journal.ready(entry)
     return Launched(plan.slug, plan.path, started, entry, environments.missed(plan.environment.withheld))
 

@@ -21,7 +21,6 @@ Owner = Literal["person", "keep-alive", "relay", "hub"]
 
 DIED = "died"  # the reason of a session that stopped unasked
 IN_BACKGROUND = "background command"  # the reason of one that is working although its turn is over
-NEEDS_PERSON: tuple[State, ...] = ("needs-input", "needs-login", "failed", "stalled")
 
 
 class SessionState(NamedTuple):
@@ -32,8 +31,8 @@ class SessionState(NamedTuple):
 
     @property
     def needs_person(self) -> bool:
-        """Whether it runs, and will not go on by itself."""
-        return self.name in NEEDS_PERSON
+        """Whether it has stopped working unasked."""
+        return self.name in ("needs-input", "needs-login", "failed", "stalled") or self.reason == DIED
 
     @property
     def is_busy(self) -> bool:

@@ -25,7 +25,7 @@ from ccs.store import sessions as records
 from ccs.store.sessions import Options, SessionRecord
 
 MAX_PROMPT = 100 * 1024
-_TOO_LONG = "is over 100 KB; start the session without it, then use `ccs send`"
+_SEND_IT = "start the session without it, then use `ccs send`"
 
 
 class Outcome(NamedTuple):
@@ -42,7 +42,7 @@ class _Request(NamedTuple):
     prompt: str
     attachments: Sequence[str]
     session_id: str
-    trusting: bool
+    trusted: bool
 
 
 def new(
@@ -55,7 +55,7 @@ def new(
     prompt: str = "",
     attachments: Sequence[str] = (),
     session_id: str = "",
-    trusting: bool = False,
+    trusted: bool = False,
 ) -> Outcome:
     """Start a session at the target, or in a new scratch folder, and return once claude is ready."""
     settings = context.settings
@@ -68,7 +68,7 @@ def new(
         prompt=checked_prompt(prompt),
         attachments=attachments,
         session_id=session_id,
-        trusting=trusting,
+        trusted=trusted,
         location=targets.locate(settings, target, repositories),
     )
 
@@ -146,7 +146,7 @@ def _start(
                 location=request.location,
                 prompt=request.prompt,
                 attachments=request.attachments,
-                trusting=request.trusting,
+                trusted=request.trusted,
             ),
         )
     warning = environments.revival_warning(settings, environments.without_secrets(environment))
@@ -216,7 +216,7 @@ def _ignored(request: _Request, had: Options, entry: Entry) -> str:
 
 def checked_prompt(prompt: str) -> str:
     if len(prompt.encode(errors="replace")) > MAX_PROMPT:
-        raise UsageError(f"the prompt {_TOO_LONG}")
+        raise UsageError("the prompt is over 100 KB", _SEND_IT)
     return prompt if prompt.strip() else ""
 
 
@@ -224,7 +224,7 @@ def read_prompt(path: str) -> str:
     """The text of a file, or for `-` of standard input, with plain line ends and no BOM."""
     name = "the prompt on standard input" if path == "-" else f"the prompt file {path}"
     if path == "-" and sys.stdin is None:
-        raise _prompt_refusal("standard input is closed; name a file instead")
+        raise _prompt_refusal("standard input is closed", "name a file instead")
     try:
         source = sys.stdin.fileno() if path == "-" else path
         with open(source, encoding="utf-8-sig", closefd=path != "-") as file:
@@ -232,15 +232,15 @@ def read_prompt(path: str) -> str:
     except OSError as error:
         raise _prompt_refusal(f"cannot read {name}: {error.strerror or describe(error)}") from error
     except UnicodeDecodeError as error:
-        raise _prompt_refusal(f"{name} is not UTF-8 text; save it as UTF-8") from error
+        raise _prompt_refusal(f"{name} is not UTF-8 text", "save it as UTF-8") from error
     if len(text) == 2 * MAX_PROMPT or len(text.strip().encode()) > MAX_PROMPT:
-        raise _prompt_refusal(f"{name} {_TOO_LONG}")
+        raise _prompt_refusal(f"{name} is over 100 KB", _SEND_IT)
     if "\0" in text:
-        raise _prompt_refusal(f"{name} is not UTF-8 text (it holds a NUL byte); save it as UTF-8")
+        raise _prompt_refusal(f"{name} is not UTF-8 text (it holds a NUL byte)", "save it as UTF-8")
     if not text.strip():
-        raise _prompt_refusal(f"{name} is empty; write the prompt in it, or leave it out")
+        raise _prompt_refusal(f"{name} is empty", "write the prompt in it, or leave it out")
     return prompt_text.trimmed(text.lstrip())
 
 
-def _prompt_refusal(message: str) -> CcsError:
-    return CcsError(message, code="prompt-file")
+def _prompt_refusal(cause: str, remedy: str = "") -> CcsError:
+    return CcsError(cause, remedy, code="prompt-file")

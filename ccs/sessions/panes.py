@@ -14,7 +14,7 @@ from ccs.core.settings import Settings
 from ccs.runtime import environments, launcher, tmux_server
 from ccs.sessions.model import TmuxSession
 from ccs.system import processes
-from ccs.system.tmux import LAUNCH_OPTION, SLUG_OPTION, NoServer, Tmux, TmuxError
+from ccs.system.tmux import LAUNCH_OPTION, SLUG_OPTION, NoServer, NoSuchTarget, Tmux, TmuxError
 
 SIZE = ["-x", "120", "-y", "40"]
 SERVER_TIMEOUT = 10  # seconds for a dying server to make way for a new one
@@ -37,10 +37,17 @@ class Started(NamedTuple):
 class NotReady(CcsError):
     code = "not-registered"
 
-    def __init__(self, cause: str, remedy: str = "", *, exited: bool, unreadable: bool = False) -> None:
+    def __init__(
+        self, cause: str, remedy: str = "", *, exited: bool, unreadable: bool = False, screen: str = ""
+    ) -> None:
         super().__init__(cause, remedy)
+        self.screen = screen
         self.exited = exited
         self.unreadable = unreadable  # it may well be ready, but its registry file cannot say so
+
+    @property
+    def message(self) -> str:
+        return f"{super().message}. Its last screen:\n{self.screen}" if self.screen else super().message
 
 
 def spawn(tmux: Tmux, plan: LaunchPlan, stopped: TmuxSession | None = None) -> Started:
@@ -57,7 +64,7 @@ def spawn(tmux: Tmux, plan: LaunchPlan, stopped: TmuxSession | None = None) -> S
                     tmux_server.ensure(tmux)
                 return _create(tmux, plan, ["/bin/sh", "-c", _FRESH_SHELL, script], stopped)
             except TmuxError as error:
-                vanished = isinstance(error, NoServer) or (stopped and "can't find" in error.message)
+                vanished = isinstance(error, NoServer) or (stopped and isinstance(error, NoSuchTarget))
                 if not vanished or time.monotonic() > deadline:
                     raise
                 stopped, look_for_server = None, True
@@ -91,12 +98,14 @@ def await_ready(tmux: Tmux, started: Started) -> Entry:
     outcome = clock.wait_for(ready_or_dead, timeout)
     if not isinstance(outcome, bool):
         return outcome
-    if outcome:
-        problem = f"claude exited while {started.slug} was starting"
-    else:
-        problem = f"{started.slug} is not ready after {timeout:g} s; see it with `ccs attach {started.slug}`"
     screen = last_screen(tmux, started.pane)
-    raise NotReady(f"{problem}. Its last screen:\n{screen}" if screen else problem, exited=outcome)
+    if outcome:
+        raise NotReady(f"claude exited while {started.slug} was starting", exited=True, screen=screen)
+    cause, remedy = (
+        f"{started.slug} is not ready after {timeout:g} s",
+        f"see it with `ccs attach {started.slug}`",
+    )
+    raise NotReady(cause, remedy, exited=False, screen=screen)
 
 
 def last_screen(tmux: Tmux, pane: str) -> str:

@@ -15,8 +15,7 @@ from ccs.sessions.context import Context
 from ccs.sessions.kill import Closed
 from ccs.sessions.launch import Launched, prepared
 from ccs.sessions.model import Snapshot, TmuxSession
-from ccs.sessions.places import targets
-from ccs.sessions.places import trusting as trust
+from ccs.sessions.places import targets, trusting
 from ccs.sessions.places.targets import Location, Place
 from ccs.sessions.snapshot import record_states
 from ccs.store import sessions as records
@@ -27,9 +26,7 @@ from ccs.system.processes import Process
 SHELL_RETURNS = 1  # seconds for the shell that some panes run after claude to take its place
 
 
-def restart(
-    context: Context, name: str, *, force: bool, trusting: bool, shell_env: bool
-) -> Launched | Closed:
+def restart(context: Context, name: str, *, force: bool, trusted: bool, shell_env: bool) -> Launched | Closed:
     """Restart a session. The caller's own is only checked and returned, for `kill.close_later`."""
     settings = context.settings
     kill.refuse_hub(settings, name)
@@ -41,16 +38,16 @@ def restart(
         own = session is not None and session.alive and session is snapshot.own_session()
         if session:
             kill.refuse_unless_closable(settings, session, own=own, force=force, command="restart")
-        record = _checked(context, snapshot, slug, trusting=trusting)
+        record = _checked(context, snapshot, slug, trusted=trusted)
         if session and own:
-            if trusting:  # the job that restarts it cannot take anyone's word
+            if trusted:  # the job that restarts it cannot take anyone's word
                 with launch.launch_lock(settings):
-                    trust.ensure(settings, record.path, trusting=True)
+                    trusting.ensure(settings, record.path, trusted=True)
             return Closed(
                 slug=slug, session_id=record.session_id, path=record.path, own=True, claude=_claude(session)
             )
         record_states(context.ledger, snapshot, only=[session] if session else [])
-        return _replace(context, session, record, trusting=trusting, shell_env=shell_env)
+        return _replace(context, session, record, trusted=trusted, shell_env=shell_env)
 
 
 def run_job(context: Context, task: jobs.Restart) -> None:
@@ -60,10 +57,10 @@ def run_job(context: Context, task: jobs.Restart) -> None:
         session, record = snapshot.in_tmux.get(slug), snapshot.records.get(slug)
         is_half_done = record and record.closed == RESTARTING and not (session and session.alive)
         if is_half_done or (claude and processes.is_alive(claude)):
-            _replace(context, session, _checked(context, snapshot, slug, trusting=False))
+            _replace(context, session, _checked(context, snapshot, slug, trusted=False))
 
 
-def _checked(context: Context, snapshot: Snapshot, slug: str, *, trusting: bool) -> SessionRecord:
+def _checked(context: Context, snapshot: Snapshot, slug: str, *, trusted: bool) -> SessionRecord:
     """All that can refuse comes before the signal."""
     settings = context.settings
     program.require_working(settings)
@@ -72,8 +69,8 @@ def _checked(context: Context, snapshot: Snapshot, slug: str, *, trusting: bool)
     )
     session = snapshot.in_tmux.get(slug)
     resume.check(settings, snapshot, record, leaving=session.entry if session else None)
-    if not trusting:
-        trust.check(settings, record.path)
+    if not trusted:
+        trusting.check(settings, record.path)
     return record
 
 
@@ -82,7 +79,7 @@ def _replace(
     session: TmuxSession | None,
     record: SessionRecord,
     *,
-    trusting: bool = False,
+    trusted: bool = False,
     shell_env: bool = False,
 ) -> Launched:
     ledger = context.ledger
@@ -97,7 +94,7 @@ def _replace(
         record = snapshot.records.get(record.slug, record)
         if shell_env:
             record, own_variables = resume.with_callers_environment(record), {}
-        return resume.resume_locked(context, snapshot, record, trusting=trusting, own_variables=own_variables)
+        return resume.resume_locked(context, snapshot, record, trusted=trusted, own_variables=own_variables)
     except (CcsError, OSError):
         if not record.closed_for_good:  # it has fallen after all, and the night should know
             records.update(ledger, record, lambda now: now._replace(closed=""))
@@ -113,7 +110,7 @@ def _claude(session: TmuxSession) -> Process | None:
     )
 
 
-def adopt(context: Context, target: str, *, pid: int | None, force: bool, trusting: bool) -> Launched:
+def adopt(context: Context, target: str, *, pid: int | None, force: bool, trusted: bool) -> Launched:
     settings, tmux = context.settings, context.tmux
     program.require_working(settings)
     place = targets.resolve(context, target)
@@ -132,14 +129,14 @@ def adopt(context: Context, target: str, *, pid: int | None, force: bool, trusti
                 f"quit it and use `ccs new {shlex.quote(place.path)}`",
                 code="no-transcript",
             )
-        with prepared(context, Location(path=place.path), place.slug, entry.session_id, trusted=trusting):
+        with prepared(context, Location(path=place.path), place.slug, entry.session_id, trusted=trusted):
             tmux_server.ensure(tmux)  # the last things that could refuse: trust, a scratch slot, tmux
         own_variables = environments.variables_of(entry.pid)
         _end(settings, entry)
         record = record._replace(prompted=True)
         try:
             return resume.resume_locked(
-                context, context.snapshot(), record, trusting=trusting, own_variables=own_variables
+                context, context.snapshot(), record, trusted=trusted, own_variables=own_variables
             )
         except panes.NotReady:
             raise

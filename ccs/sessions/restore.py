@@ -100,8 +100,7 @@ class Planner:
     def _place(self, name: str) -> Place:
         session = self.snapshot.find(name)
         slug = session.slug if session else name
-        if slug == self.settings.hub_slug:
-            raise CcsError("the hub is never restored", "use `ccs hub up`", code="refused")
+        resume.refuse_hub(self.settings, slug)
         if record := self.snapshot.records.get(slug):
             return Place(slug=slug, path=record.path)
         if session:
@@ -222,20 +221,20 @@ class Attempt(NamedTuple):
 
 
 def start_all(
-    context: Context, ready: Sequence[Ready], report: Callable[[Attempt], None], *, trusting: bool = False
+    context: Context, ready: Sequence[Ready], report: Callable[[Attempt], None], *, trusted: bool = False
 ) -> None:
     """Resume the sessions, and call `report` for each as soon as its outcome is known."""
     if ready:
         program.path(context.settings)
     pool = ThreadPoolExecutor(AT_ONCE)
     try:
-        for done in as_completed([pool.submit(_attempt, context, one, trusting) for one in ready]):
+        for done in as_completed([pool.submit(_attempt, context, one, trusted) for one in ready]):
             report(done.result())
     finally:
         pool.shutdown(cancel_futures=True)  # after Ctrl-C
 
 
-def _attempt(context: Context, one: Ready, trusting: bool) -> Attempt:
+def _attempt(context: Context, one: Ready, trusted: bool) -> Attempt:
     record, attempt = one.record, Attempt(slug=one.record.slug, tmux=one.tmux)
     try:
         with launch.slug_lock(context.settings, record.slug):
@@ -248,7 +247,7 @@ def _attempt(context: Context, one: Ready, trusting: bool) -> Attempt:
                 return attempt._replace(alive=session)
             if (session and session.alive) or _has_changed(record, latest):
                 raise CcsError("another command has started or closed it meanwhile", "see `ccs ls`")
-            launched = resume.resume_locked(context, snapshot, record, trusting=trusting)
+            launched = resume.resume_locked(context, snapshot, record, trusted=trusted)
     except (CcsError, OSError) as error:
         return attempt._replace(failure=describe(error))
     if launched.entry.at_dialog:
@@ -286,13 +285,13 @@ def after_boot(context: Context) -> None:
                 resume.resume(context, slug)
                 back += 1
         except (CcsError, OSError) as error:
-            logs.append(f"{settings.state_dir}/ccs.log", BOOT_EVENT, f"{slug}: {describe(error)}")
-            logged_out = any(sign in describe(error) for sign in program.LOGIN_SCREENS)
+            logs.record(settings.state_dir, BOOT_EVENT, f"{slug}: {describe(error)}")
+            logged_out = isinstance(error, panes.NotReady) and program.is_login_screen(error.screen)
             problem = "`ccs restore --last --yes` tries the rest again, and says why"
         if logged_out:
             problem = "claude is logged out; run `claude auth login`, then `ccs restore --last --yes`"
             break
     if fallen:
         detail = "; ".join(filter(None, [f"{back} of {len(fallen)} sessions are back", problem]))
-        logs.append(f"{settings.state_dir}/ccs.log", BOOT_EVENT, detail)
+        logs.record(settings.state_dir, BOOT_EVENT, detail)
         events.add(ledger, settings.hub_slug, "restore-on-boot-failed" if problem else BOOT_EVENT, detail)

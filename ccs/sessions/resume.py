@@ -33,12 +33,16 @@ def resume(context: Context, slug: str, *, doubting: bool = False) -> Launched |
         return resume_locked(context, snapshot, record, doubting=doubting)
 
 
+def refuse_hub(settings: Settings, slug: str) -> None:
+    if slug == settings.hub_slug:
+        raise CcsError("the hub is never restored", "use `ccs hub up`", code="refused")
+
+
 def check(
     settings: Settings, snapshot: Snapshot, record: SessionRecord, *, leaving: Entry | None = None
 ) -> str | None:
     """Return the session's transcript, if any. Raises unless it can be resumed once `leaving` has ended."""
-    if record.slug == settings.hub_slug:
-        raise CcsError("the hub is never restored", "use `ccs hub up`", code="refused")
+    refuse_hub(settings, record.slug)
     for entry in snapshot.entries:
         if entry.session_id == record.session_id and not (leaving and entry.pid == leaving.pid):
             raise CcsError(
@@ -70,7 +74,7 @@ def resume_locked(
     snapshot: Snapshot,
     record: SessionRecord,
     *,
-    trusting: bool = False,
+    trusted: bool = False,
     doubting: bool = False,
     own_variables: Mapping[str, str] = {},
 ) -> Launched:
@@ -93,7 +97,7 @@ def resume_locked(
         environment=environment,
         options=_resume_options(context, record, file, environment.variables) if file else None,
         resume=bool(file),
-        trusting=trusting,
+        trusted=trusted,
         stopped=snapshot.in_tmux.get(record.slug),
         event="restored",
     )

@@ -85,7 +85,8 @@ def of_hub(state: SessionState, session: TmuxSession, status: StatusRecord, hub:
     is_refused = status.error == LOGIN_ERROR and status.failure_id not in ("", hub.outdated_failure)
     if is_refused and state.name == "idle" and not (session.entry and session.entry.prompted_at):
         return _of_failure(status, state.since)
-    if hub.logged_out and (state.name in ("idle", "starting") or state.reason == START_UP_DIALOG):
+    is_in_use = state.is_busy or (state.name == "needs-input" and session.entry and session.entry.ready)
+    if hub.logged_out and not is_in_use and state.name != "needs-login":
         return SessionState("needs-login", state.since, LOGGED_OUT)
     return state
 

@@ -2,7 +2,6 @@
 
 import json
 import time
-from collections.abc import Collection
 from typing import Any, Literal, NamedTuple
 
 from ccs.store.ledger import Ledger, Table
@@ -45,7 +44,7 @@ EventName = Literal[
     "round-ended",
     # Updates
     "updated",
-    "update-failed",
+    "update-failed",  # `subject`, such as the version
 ]
 
 
@@ -67,18 +66,11 @@ def add(ledger: Ledger, slug: str, name: EventName, detail: str = "", /, **data:
         _EVENTS.prune(ledger, "ts")
 
 
-def between(
-    ledger: Ledger,
-    start: float,
-    end: float = float("inf"),
-    *,
-    slug: str = "",
-    names: Collection[EventName] = (),
-) -> list[Event]:
-    """The events in this time, oldest first; of every session and name, unless some are given."""
-    named = f"AND event IN ({', '.join('?' * len(names))})" if names else ""
-    where = f"WHERE ts BETWEEN ? AND ? AND ? IN ('', slug) {named} ORDER BY +id"
-    return _EVENTS.select(ledger, where, start, end, slug, *names)
+def between(ledger: Ledger, start: float, end: float = float("inf"), *, slug: str = "") -> list[Event]:
+    """The events in this time, oldest first; of every session, unless one is given."""
+    return _EVENTS.select(
+        ledger, "WHERE ts BETWEEN ? AND ? AND ? IN ('', slug) ORDER BY +id", start, end, slug
+    )
 
 
 def after(ledger: Ledger, event_id: int, start: float, slug: str) -> list[Event]:

@@ -30,7 +30,9 @@ class LedgerError(CcsError):
 class Ledger:
     """Opened at its first use, by one thread. `with ledger:` makes what is inside one transaction."""
 
-    def __init__(self, state_dir: str, timeout: float = 10) -> None:
+    def __init__(self, state_dir: str, timeout: float = 10, *, repair: bool = True) -> None:
+        """With `repair`, a damaged file is set aside and a new one begun."""
+        self.repair = repair
         self.state_dir = state_dir
         self.path = f"{state_dir}/ledger.db"
         self.timeout = timeout  # seconds to wait for another writer
@@ -92,7 +94,7 @@ class Ledger:
         try:
             return self._open()
         except sqlite3.DatabaseError as error:
-            if not _is_damage(error):
+            if not (self.repair and _is_damage(error)):
                 raise
             self._set_aside(error)
             return self._open()
@@ -112,7 +114,7 @@ class Ledger:
         return connection
 
     def _explain(self, error: sqlite3.Error) -> LedgerError:
-        if _is_damage(error):
+        if self.repair and _is_damage(error):
             aside = self._set_aside(error)
             return LedgerError(f"the ledger was damaged and is now kept as {aside}", "run the command again")
         return LedgerError(f"cannot use the ledger {self.path}: {error}")
@@ -126,7 +128,7 @@ class Ledger:
                 if os.path.exists(self.path + "-journal"):
                     os.rename(self.path + "-journal", aside + "-journal")
                 os.rename(self.path, aside)
-                logs.append(f"{self.state_dir}/ccs.log", "ledger", f"{error}; kept as {aside}")
+                logs.record(self.state_dir, "ledger", f"{error}; kept as {aside}")
         return aside
 
 

@@ -63,6 +63,10 @@ class SessionRecord(NamedTuple):
     def closed_for_good(self) -> bool:
         return self.closed not in ("", RESTARTING)
 
+    def ran_before(self, boot: str) -> bool:
+        """Whether its claude was last seen running in an earlier boot than this one."""
+        return bool(self.pid) and boot not in self.server_id
+
     @property
     def death(self) -> str:
         """Names the end of this start of claude."""

@@ -118,7 +118,7 @@ def for_kept_alive(
     if not (record.pid or automatic) or 0 < settings.restore_max_age < now - record.ended_at:
         return None
     tried_at = max(record.started_at, status.revived_at) if automatic else record.started_at
-    rebooted = bool(record.pid) and boot not in record.server_id
+    rebooted = record.ran_before(boot)
     fall = fall_after(
         tried_at, record.started_at, record.ended_at, now, automatic=automatic, by_reboot=rebooted
     )

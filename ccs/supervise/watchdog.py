@@ -200,7 +200,7 @@ def _death(
     key, cause = f"died {record.slug} {record.death}", "claude was killed"
     if record.server_id != server_id:
         key, remedy = f"fell {record.server_id}", "see `ccs restore --last`"
-        cause = "the tmux server ended" if boot in record.server_id else "the machine restarted"
+        cause = "the machine restarted" if record.ran_before(boot) else "the tmux server ended"
     elif exit_status is not None:
         cause = f"claude exited with status {exit_status}"
     return Incident(key, "died", record.slug, with_remedy(cause, remedy), "stopped")

@@ -114,8 +114,6 @@ class Git:
         self.program = programs.require(settings.git_bin, "install git, or set CCS_GIT_BIN")
 
     def attempt(self, *arguments: str, input: str = "", timeout: float = TIMEOUT) -> Result:
-        from ccs.system import programs  # plumbum is slow to import, and most launches need no git
-
         env = {name: value for name, value in os.environ.items() if name not in _AIMING}
         env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
         # A file system monitor is a command in the repository's config, and looking must run none.

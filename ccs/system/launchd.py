@@ -1,7 +1,4 @@
-"""Talking to launchd. Only launchctl's exit codes are trusted: what it prints is not an interface.
-
-A rescue on macOS can come through here, so this runs launchctl through `programs`, not plumbum.
-"""
+"""Talking to launchd. Only launchctl's exit codes are trusted: what it prints is not an interface."""
 
 import os
 import sys

@@ -18,20 +18,8 @@ from ccs.system.processes import LAUNCH_VARIABLE, Process
 SHELLS = {"sh", "ash", "bash", "dash", "zsh", "fish", "ksh", "mksh", "csh", "tcsh", "nu", "pwsh"}
 # What runs behind these cannot be seen from here, and is usually a shell.
 GATEWAYS = {
-    "ssh",
-    "mosh-client",
-    "telnet",
-    "su",
-    "sudo",
-    "doas",
-    "login",
-    "tmux",
-    "screen",
-    "script",
-    "docker",
-    "podman",
-    "kubectl",
-    "busybox",
+    *("ssh", "mosh-client", "telnet", "su", "sudo", "doas", "login", "tmux", "screen", "script", "docker"),
+    *("podman", "kubectl", "busybox"),
 }
 
 

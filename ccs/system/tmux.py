@@ -34,6 +34,10 @@ class NoServer(TmuxError):
     """There is no server on the socket, or it died during the command."""
 
 
+class NoSuchTarget(TmuxError):
+    """The session or pane has gone."""
+
+
 class _NoAnswer(Exception):
     """The client failed, which does not say whether there is a server."""
 
@@ -89,7 +93,7 @@ class Tmux:
         if any(sign in result.err for sign in _NO_ANSWER):
             self.listing()  # which raises if the server lives and still does not answer
             raise NoServer(problem)
-        raise TmuxError(problem)
+        raise (NoSuchTarget if "can't find" in result.err else TmuxError)(problem)
 
     def listing(self) -> tuple[Server | None, list[Pane]]:
         """The server and all its panes. Being unable to look is an error, never an empty list."""
@@ -105,10 +109,9 @@ class Tmux:
             deadline = deadline or time.monotonic() + SERVER_EXITS
             time.sleep(0.05)
 
-    def screen(self, pane: str, *, history: int = 0, styled: bool = False) -> str:
-        """What the pane shows, with `history` lines from above; `styled` keeps its escape codes."""
-        options = ["-p", "-J", "-S", str(-history), *(["-e"] if styled else [])]
-        return self.run(["capture-pane", *options, "-t", pane]).rstrip()
+    def screen(self, pane: str, *, history: int = 0) -> str:
+        """What the pane shows, with `history` lines from above."""
+        return self.run(["capture-pane", "-p", "-J", "-S", str(-history), "-t", pane]).rstrip()
 
     def attach(self, session: str) -> None:
         """Switch to the session from inside this server; from anywhere else, become a client."""

@@ -6,11 +6,11 @@ import unicodedata
 
 from ccs.claude import prompt_text
 from ccs.core.errors import UsageError, describe
+from ccs.core.text import without_styles
 
 MAX_BYTES = 1024 * 1024
 REPLY_CHARS = 10_000
 
-_STYLES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _LINE_BREAKS = re.compile("\r\n?|[\v\f\x85\u2028\u2029]")
 # Unicode's default-ignorable characters beyond the categories Cc and Cf, less the variation selectors.
 _IGNORABLE = re.compile(
@@ -36,7 +36,7 @@ def prepared(text: str) -> str:
         _check_size(len(text.encode()))
     except UnicodeEncodeError:
         raise UsageError("the message is not UTF-8 text", "convert it, for example with `iconv`") from None
-    text = _LINE_BREAKS.sub("\n", _STYLES.sub("", text))
+    text = _LINE_BREAKS.sub("\n", without_styles(text))
     # Given invisible characters, Claude removes them and asks for a second Enter.
     text = text.translate(dict.fromkeys(ord(char) for char in set(text) if _is_invisible(char)))
     if not text.strip():

@@ -76,4 +76,4 @@ def _announce_failure(settings: Settings, subject: str, what: str, error: Except
     """Each version raises one alert for each subject."""
     if install_root.should_announce(settings, subject, this_copy.FOLDER):
         reason = sources.without_secrets(describe(error))
-        install_root.announce(settings, "update-failed", f"{what}: {reason}")
+        install_root.announce(settings, "update-failed", reason, what)

@@ -341,13 +341,14 @@ def remove_all(settings: Settings) -> list[str]:
     return ids
 
 
-def announce(settings: Settings, event: EventName, detail: str) -> None:
-    """Tell doctor, the hub's log and the ledger, where `update-failed` raises an alert."""
+def announce(settings: Settings, event: EventName, detail: str, subject: str = "") -> None:
+    """Tell doctor, the hub's log and the ledger. `update-failed` raises an alert for each `subject`."""
+    detail = f"{subject}: {detail}" if subject else detail
     last = {"time": clock.format_utc(time.time()), "event": event, "detail": detail}
     with suppress(OSError, CcsError):
         InstallRoot(settings.install_root).change_state(lambda state: state._replace(last_update=last))
     with suppress(OSError, CcsError), closing(Context(settings).ledger) as ledger:
-        events.add(ledger, "", event, detail)
+        events.add(ledger, "", event, detail, **({"subject": subject} if subject else {}))
     logs.append(settings.hub_log, event, detail)
 
 

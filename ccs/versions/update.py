@@ -84,7 +84,7 @@ def _record_failure(settings: Settings, release: Release, error: Exception) -> C
         with suppress(OSError, CcsError):
             InstallRoot(settings.install_root).change_state(rejecting(reason, release.name))
     if install_root.should_announce(settings, "install", f"{release.name} {rejected}"):
-        install_root.announce(settings, "update-failed", f"{release}: {reason}")
+        install_root.announce(settings, "update-failed", reason, str(release))
     return CcsError(
         f"cannot update to {release}: {reason}", "the installed version stays", code="update-failed"
     )
@@ -139,7 +139,7 @@ def replace_failed(settings: Settings, failed_id: str, reason: str) -> None:
     else:
         return
     if new != failed:
-        install_root.announce(settings, "update-failed", f"{failed.id}: {reason}; back on {new.id}")
+        install_root.announce(settings, "update-failed", f"{reason}; back on {new.id}", failed.id)
 
 
 def rebuild(settings: Settings) -> None:

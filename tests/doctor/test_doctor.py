@@ -5,6 +5,7 @@ import os
 import re
 import signal
 
+import pytest
 from rich.cells import cell_len
 
 from tests.rig import ODD_HOME, RIG, until
@@ -106,6 +107,15 @@ def test_a_ledger_that_is_damaged_and_then_set_aside(machine):
     assert aside.name in doctor(machine)["ledger"]["detail"]
     aside.unlink()
     assert doctor(machine)["ledger"]["status"] == "ok"
+
+
+@pytest.mark.parametrize("command", ["doctor", "doctor --night", "hub status", "ls", "top --once"])
+def test_looking_leaves_a_damaged_ledger_as_it_is(machine, command):
+    machine.use_fake_claude()
+    machine.ccs("hub", "up")
+    ledger = machine.write(".local/state/ccs/ledger.db", "not a database " * 99)
+    assert "hub" in machine.ccs(*command.split(), expect=(0, 1, 10)).out
+    assert ledger.read_text() == "not a database " * 99
 
 
 def test_a_claude_whose_files_have_changed(make_machine):

@@ -129,11 +129,10 @@ def test_a_claude_that_exits_at_once_trips_the_brake_at_the_default_interval(sys
 
     log = machine.home / ".cc-hub/hub.log"
     until(lambda: '"backoff"' in log.read_text(), "the brake", timeout=120, interval=0.25)
-    at_rest(machine)
     launches = len(machine.fake_launches())
     assert launches == 1 + 3 * 2  # the first, then three that each try to resume and then afresh
     machine.systemctl("start", SERVICE)
-    assert len(machine.fake_launches()) == launches
+    stays(lambda: len(machine.fake_launches()) == launches, "no further start", 3)  # longer than any pause
     assert machine.ccs("hub", "status", "--json", expect=15).json["state"] == "needs-attention"
 
     machine.use_fake_claude()

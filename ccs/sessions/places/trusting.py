@@ -19,9 +19,9 @@ class Untrusted(CcsError):
         super().__init__(cause, "if you trust it, run the command again with --trust", code="untrusted")
 
 
-def ensure(settings: Settings, place: str, *, trusting: bool = False) -> None:
+def ensure(settings: Settings, place: str, *, trusted: bool = False) -> None:
     """Call before every launch and restore. Afterwards claude starts in this real path without asking."""
-    if trusting:
+    if trusted:
         _take_users_word(settings, place)
     elif folder := check(settings, place):
         files.write(_marker(settings, folder), os.fsencode(folder))  # first: a grant is never unmarked

@@ -221,11 +221,10 @@ def _of_running(
         return _unseen(f"{entry.unreadable} cannot be understood")
     if not entry.ready:
         return Health("stopped", "it is starting", starting=True)
-    if now.name == "needs-login" or state.logged_out:
-        is_refused = now.name == "needs-login" and now.reason != states.LOGGED_OUT
+    if now.name == "needs-login":
         return Health(
             "needs-login",
-            "its last turn failed on authentication" if is_refused else states.LOGGED_OUT,
+            states.LOGGED_OUT if state.logged_out else "its last turn failed on authentication",
             LOG_IN,
         )
     if entry.at_menu and not entry.prompted_at and not session.pane.attached:
@@ -290,4 +289,4 @@ def _shows_login(tmux: Tmux, session: TmuxSession) -> bool:
         screen = tmux.screen(session.pane.id)
     except TmuxError:  # it has just gone; the next look will say so
         return False
-    return any(sign in screen for sign in program.LOGIN_SCREENS)
+    return program.is_login_screen(screen)

@@ -110,7 +110,7 @@ def test_new_hooks_need_the_persons_word_once(inside):
     assert passes(app)
     inside.write(app / LOCAL, hooks("x"))
     assert not passes(app)
-    assert passes(app, trusting=True) and passes(app)
+    assert passes(app, trusted=True) and passes(app)
 
 
 def test_permissions_that_were_there_before_need_the_persons_word_once(inside):
@@ -118,7 +118,7 @@ def test_permissions_that_were_there_before_need_the_persons_word_once(inside):
     armed = inside.repo("src/armed")
     inside.write(armed / LOCAL, ALLOW)
     assert not passes(armed)
-    assert passes(armed, trusting=True) and passes(armed)
+    assert passes(armed, trusted=True) and passes(armed)
 
 
 def test_the_edit_keeps_everything_else(inside):
