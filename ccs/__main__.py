@@ -1,5 +1,6 @@
 """The entry point. The copy that pipx installed hands over to the current version, in this process."""
 
+import gc
 import os
 import sys
 
@@ -9,6 +10,7 @@ BUG, NO_FAULT_OF_THE_VERSION = 70, (2, 130, 141)  # exit codes; the latter: bad 
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports make many objects and no garbage
     if this_copy.is_version():
         _mark_in_use()
     elif not this_copy.is_editable() and "ccs_copy" not in sys._xoptions:  # the launcher's last resort

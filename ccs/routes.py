@@ -19,7 +19,6 @@ INTERRUPTED, BROKEN_PIPE = 130, 141
 
 def run(arguments: list[str]) -> int:
     _prepare_streams()
-    gc.set_threshold(50_000)  # imports make many objects and no garbage
     _choose_json(arguments)
     try:
         host = None

@@ -24,7 +24,7 @@ from ccs.store import sessions as records
 from ccs.store.relays import needed_folders
 from ccs.system import git, process_trees
 from ccs.system.git import Checkout, Git
-from ccs.system.tmux import Pane
+from ccs.system.tmux_panes import Pane
 
 Kind = Literal["session", "scratch", "worktree", "record", "branch"]
 Action = Literal["remove", "keep", "failed"]

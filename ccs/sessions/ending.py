@@ -8,7 +8,8 @@ from ccs.core.errors import CcsError
 from ccs.sessions.model import TmuxSession
 from ccs.system import process_trees, processes
 from ccs.system.processes import Process
-from ccs.system.tmux import SLUG_OPTION, Pane, Tmux, TmuxError
+from ccs.system.tmux import Tmux, TmuxError
+from ccs.system.tmux_panes import SLUG_OPTION, Pane
 
 CLAUDE_GRACE = 5
 CHILD_GRACE = 2

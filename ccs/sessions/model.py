@@ -2,16 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from ccs.claude.registry import Entry
 from ccs.claude.transcript import OVERFLOW_ERROR
 from ccs.core.errors import CcsError
 from ccs.store.sessions import SessionRecord, StatusRecord
 from ccs.system import processes
-
-if TYPE_CHECKING:  # a hook needs this module, and runs no program
-    from ccs.system.tmux import Pane
+from ccs.system.tmux_panes import Pane
 
 State = Literal[
     "starting", "working", "idle", "needs-input", "needs-login", "limited", "failed", "stalled", "stopped"
@@ -43,8 +41,8 @@ class TmuxSession(NamedTuple):
     """What tmux and Claude's registry show of a managed session, whether or not claude still runs in it."""
 
     slug: str
-    pane: "Pane"  # the one that claude is or was in
-    panes: list["Pane"]
+    pane: Pane  # the one that claude is or was in
+    panes: list[Pane]
     entry: Entry | None
     starting_since: float = 0  # set if ccs started claude here and it lives, but is not ready
 

@@ -14,7 +14,8 @@ from ccs.core.settings import Settings
 from ccs.runtime import environments, launcher, tmux_server
 from ccs.sessions.model import TmuxSession
 from ccs.system import processes
-from ccs.system.tmux import LAUNCH_OPTION, SLUG_OPTION, NoServer, NoSuchTarget, Tmux, TmuxError
+from ccs.system.tmux import NoServer, NoSuchTarget, Tmux, TmuxError
+from ccs.system.tmux_panes import LAUNCH_OPTION, SLUG_OPTION
 
 SIZE = ["-x", "120", "-y", "40"]
 SERVER_TIMEOUT = 10  # seconds for a dying server to make way for a new one

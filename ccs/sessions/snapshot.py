@@ -14,7 +14,8 @@ from ccs.store import sessions as records
 from ccs.store.ledger import Ledger, LedgerError
 from ccs.store.sessions import StatusRecord
 from ccs.system import processes
-from ccs.system.tmux import Pane, Tmux
+from ccs.system.tmux import Tmux
+from ccs.system.tmux_panes import Pane
 
 
 def observe(tmux: Tmux) -> Snapshot:

@@ -9,18 +9,10 @@ from typing import NamedTuple
 from ccs.core import clock, files
 from ccs.core.errors import CcsError
 from ccs.core.settings import Settings
-from ccs.system import processes, programs
+from ccs.system import processes, programs, tmux_panes
+from ccs.system.tmux_panes import Pane
 
 TIMEOUT = 10
-SLUG_OPTION = "@ccs-slug"  # on the session, so that renaming it does not lose it
-LAUNCH_OPTION = "@ccs-launch"  # on the pane that claude was started in
-
-_PANE_FIELDS = (
-    "session_id session_name session_attached session_group_attached session_created session_path "
-    "session_activity "
-    "pane_id pane_pid pane_dead pane_dead_status pane_dead_time window_activity "
-    f"{SLUG_OPTION} {LAUNCH_OPTION}"
-).split()
 SERVER_EXITS = 2  # seconds for which a server that is shutting down may still accept, and hang up
 # tmux says these both of a server that has gone and of one that speaks another version's protocol.
 _NO_ANSWER = ("no server running", "error connecting", "server exited", "lost server", "protocol version")
@@ -50,22 +42,6 @@ class Server(NamedTuple):
     def id(self) -> str:
         """Names one life of one server."""
         return f"{processes.boot_id()}/{self.pid}/{self.started_at}"
-
-
-class Pane(NamedTuple):
-    id: str
-    pid: int
-    dead: bool
-    exit_status: int | None
-    died_at: float  # of a dead pane; tmux 3.2 only knows when it last printed
-    launch: str
-    session: str  # the session's id
-    session_name: str
-    session_path: str
-    session_created_at: float
-    attached: bool
-    slug: str
-    key_at: float = 0  # when someone who is attached last pressed a key
 
 
 class Tmux:
@@ -149,7 +125,7 @@ class Tmux:
     def _listing(self) -> tuple[Server, list[Pane]]:
         # Names and paths may hold any character, and newer tmux escapes the unprintable ones.
         gap = f"<{os.urandom(4).hex()}>"
-        pane_format = "".join(f"{gap}#{{{field}}}" for field in _PANE_FIELDS) + gap
+        pane_format = "".join(f"{gap}#{{{field}}}" for field in tmux_panes.FIELDS) + gap
         result = self._call(
             [["display-message", "-p", "#{pid} #{start_time}"], ["list-panes", "-a", "-F", pane_format]]
         )
@@ -159,33 +135,15 @@ class Tmux:
             raise _NoAnswer(result.reason)
         try:
             pid, started_at = map(int, server.split())
-            step = len(_PANE_FIELDS) + 1  # and the line break
-            panes = [_pane(values[first : first + step - 1]) for first in range(0, len(values), step)]
+            step = len(tmux_panes.FIELDS) + 1  # and the line break
+            panes = [
+                tmux_panes.parse(values[first : first + step - 1]) for first in range(0, len(values), step)
+            ]
         except ValueError:
             if not server:  # a server that is shutting down says nothing
                 raise _NoAnswer("it says nothing") from None
             raise TmuxError(f"cannot understand tmux's list of panes: {result.out[:200]!r}") from None
         return Server(pid=pid, started_at=started_at), panes
-
-
-def _pane(values: list[str]) -> Pane:
-    session, name, attached, group_attached, created, path, key_at, *rest = values
-    pane, pid, dead, status, died_at, activity, slug, launch = rest
-    return Pane(
-        id=pane,
-        pid=int(pid or 0),
-        dead=dead == "1",
-        exit_status=int(status) if status else None,
-        died_at=int(died_at or activity or 0) if dead == "1" else 0,
-        launch=launch,
-        session=session,
-        session_name=name,
-        session_path=path,
-        session_created_at=int(created or 0),
-        attached=attached not in ("", "0") or group_attached not in ("", "0"),
-        slug=slug,
-        key_at=int(key_at or 0) if attached not in ("", "0") else 0,
-    )
 
 
 def socket_path(settings: Settings) -> str:

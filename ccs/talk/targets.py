@@ -16,8 +16,9 @@ from ccs.sessions.context import Context
 from ccs.store import sessions as records
 from ccs.store.messages import Message
 from ccs.system import processes
-from ccs.system.tmux import Pane, Tmux
+from ccs.system.tmux import Tmux
 from ccs.system.tmux_input import Keyboard
+from ccs.system.tmux_panes import Pane
 
 EXITS = {"timeout": 20, "needs-input": 21, "stopped": 22, "cut-off": 22, "turn-failed": 23, "unconfirmed": 24}
 PERSON = callers.PERSON_TAG

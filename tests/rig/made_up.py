@@ -6,7 +6,7 @@ from ccs.sessions import states
 from ccs.sessions.model import Session, TmuxSession
 from ccs.store.sessions import SessionRecord, StatusRecord
 from ccs.system.processes import Process
-from ccs.system.tmux import Pane
+from ccs.system.tmux_panes import Pane
 
 T0 = 1_800_000_000
 PANE = Pane("%1", 1, False, None, 0, "L", "$1", "cc/s", "/p", T0, False, "s")
