@@ -17,6 +17,7 @@ MAX_LINE = 16 * 1024 * 1024  # longer lines hold images or tool output, and are 
 TAIL = 8 * 1024 * 1024  # how far back a search goes by default
 OVERTAKES_WITHIN = 30  # seconds after its prompt, for a reply that is written above it
 IN_A_ROW = 3600  # seconds; a failure that comes later than this after the one before is news again
+LATE_RESULTS = 8  # an error ends its turn, so only results of calls that were under way can follow it
 COMMAND = ("<command-name>", "<command-message>")  # how the record of a slash command begins
 INTERRUPTED = "[Request interrupted by user"
 _KEEP_ALPHANUMERIC = bytes(byte if bytes([byte]).isalnum() else ord("-") for byte in range(256))
@@ -166,10 +167,14 @@ def failure_in(record: dict[str, Any]) -> Failure | None:
 
 def last_failure(path: str) -> Failure | None:
     """How the last turn failed, unless a prompt or a compaction has come since."""
+    results = 0
     for record in records_backwards(path, "assistant", "user"):
-        if record["type"] == "assistant":
-            return failure_in(record)
-        if record.get("origin") or record.get("isCompactSummary"):
+        match record:
+            case {"type": "assistant"}:
+                return failure_in(record)
+            case {"message": {"content": [{"type": "tool_result"}, *_]}}:
+                results += 1
+        if record.get("origin") or record.get("isCompactSummary") or results > LATE_RESULTS:
             break
     return None
 
