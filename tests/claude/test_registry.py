@@ -3,25 +3,12 @@
 import json
 import os
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ccs.claude import registry
 from ccs.system import processes
-
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
-    lambda inner: (
-        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["content", "type", "text"]), inner)
-    ),
-    max_leaves=6,
-)
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("parsers")
+from tests.rig.made_up import JSON
 
 
 @given(st.dictionaries(st.sampled_from(["sessionId", "cwd", "status", "startedAt", "promptedAt"]), JSON))

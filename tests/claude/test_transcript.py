@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ccs.claude import transcript
+from tests.rig.made_up import JSON
 
 
 @pytest.mark.parametrize(
@@ -26,20 +27,6 @@ from ccs.claude import transcript
 def test_reset_times_in_words(text, moment):
     record = {"timestamp": "2026-12-31T14:58:53Z", "message": {"content": text}}
     assert transcript.reset_time(record) == (datetime.fromisoformat(moment).timestamp() if moment else 0)
-
-
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
-    lambda inner: (
-        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["content", "type", "text"]), inner)
-    ),
-    max_leaves=6,
-)
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("parsers")
 
 
 @given(

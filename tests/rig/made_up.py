@@ -1,5 +1,7 @@
 """Made-up observations, for the tests of pure decisions."""
 
+from hypothesis import strategies as st
+
 from ccs.claude import registry
 from ccs.core.settings import Settings
 from ccs.sessions import states
@@ -42,3 +44,12 @@ def judged(running, status, now, progress_at=0, owner="person", stored=None):
     stored = stored or record()
     state = states.judge(settings(), running, stored, status, progress_at, now)
     return Session(status.slug, owner, state, stored, running, status, status)
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["content", "type", "text"]), inner)
+    ),
+    max_leaves=6,
+)
