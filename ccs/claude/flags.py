@@ -220,7 +220,7 @@ def _may_be(name: str, model: str) -> bool:
 
 
 def default_model(variables: Mapping[str, str]) -> str:
-    folder = variables.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
+    folder = program.config_folder(variables)
     return str(
         variables.get("ANTHROPIC_MODEL") or files.read_state(f"{folder}/settings.json").get("model", "")
     )

@@ -78,6 +78,11 @@ def path(settings: Settings, first_in: str = "") -> str:
     return programs.require(settings.claude_bin, INSTALL, essential=True, first_in=first_in)
 
 
+def config_folder(env: Mapping[str, str]) -> str:
+    """Where a claude that is started with these variables keeps its settings and its login."""
+    return env.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
+
+
 def version(settings: Settings) -> str:
     """Such as `2.1.358`; empty if it does not say."""
     result = programs.run(path(settings), "--version", quick=True, timeout=15, env=without_session())
@@ -133,7 +138,7 @@ def login_in(answer: str, env: Mapping[str, str]) -> Login | None:
 
 
 def _login_changed_at(env: Mapping[str, str]) -> float:
-    folder = env.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
+    folder = config_folder(env)
     holders = filter(os.path.exists, (f"{folder}/.credentials.json", f"{folder}/settings.json"))
     return max(map(os.path.getmtime, holders), default=0)
 

@@ -232,10 +232,15 @@ def _awaits_start(relay: Relay, round: Round) -> bool:
     return relay.state == HELD and relay.reason in (f"{round.slug} {why}" for why in (CANNOT_START, CRASHES))
 
 
+def _is_past_brake(round: Round) -> bool:
+    """Whether its latest start was a new try after a crash loop."""
+    return round.starts > policy.WORKERS.most_crashes
+
+
 def _hold_for_start(step: Step, why: str) -> Step:
     """The person is told once, however many new tries fail."""
     held = hold(step, f"{step.round.slug} {why}")
-    is_known = step.relay.state == HELD or step.round.starts > policy.WORKERS.most_crashes
+    is_known = step.relay.state == HELD or _is_past_brake(step.round)
     return step._replace(relay=held.relay) if is_known else held
 
 
@@ -243,14 +248,14 @@ def _on_trial(same: Step, seen: Seen) -> Step:
     if seen.state == "starting":
         return same._replace(wait=SOON)
     running = same._replace(relay=same.relay._replace(state=RUNNING, reason=""))
-    if same.round.starts > policy.WORKERS.most_crashes:  # it has yet to stay up
+    if _is_past_brake(same.round):  # it has yet to stay up
         return running
     return running._replace(event=("relay-recovered", "its worker has started"))
 
 
 def _has_passed_trial(round: Round, seen: Seen, now: float) -> bool:
     has_lasted = seen.state != "stopped" and now - round.tried_at >= policy.WORKERS.window
-    return round.starts > policy.WORKERS.most_crashes and (has_lasted or round.phase == CHECKING)
+    return _is_past_brake(round) and (has_lasted or round.phase == CHECKING)
 
 
 def _alive(same: Step, seen: Seen, now: float) -> Step:

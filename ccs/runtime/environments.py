@@ -180,8 +180,6 @@ def revival_warning(settings: Settings, recorded: Environment | None) -> str:
 
 def with_login_of(settings: Settings, environment: Environment, theirs: Mapping[str, str]) -> Environment:
     """Add the login from another claude's variables, if claude would otherwise be logged out."""
-    from ccs.claude import program
-
     if not theirs.keys() & set(program.LOGIN_VARIABLES):
         return environment
     if (login := program.login(settings, environment.variables)) and login.logged_in:

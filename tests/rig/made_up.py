@@ -27,9 +27,8 @@ def entry(status="idle", pid=7, **fields):
     return registry.Entry(**blank | times | usual | fields)
 
 
-def in_tmux(status="idle", *, attached=False, **fields):
-    pane = PANE._replace(attached=attached)
-    return TmuxSession(slug="s", pane=pane, panes=[pane], entry=entry(status, **fields))
+def in_tmux(status="idle", **fields):
+    return TmuxSession(slug="s", pane=PANE, panes=[PANE], entry=entry(status, **fields))
 
 
 def record(**fields):

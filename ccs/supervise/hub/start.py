@@ -8,7 +8,7 @@ from ccs.claude.registry import Entry
 from ccs.core import clock, files, logs
 from ccs.core.settings import Settings
 from ccs.runtime import environments, launcher, tmux_server
-from ccs.sessions import ending, launch, panes
+from ccs.sessions import launch, panes
 from ccs.sessions.context import Context
 from ccs.sessions.model import Snapshot
 from ccs.store import hub as hub_store
@@ -62,6 +62,8 @@ def start(context: Context, seen: HubView, decision: Decision) -> tuple[HubRecor
 
 
 def stop(context: Context, seen: HubView) -> None:
+    from ccs.sessions import ending
+
     if seen.in_tmux:
         ending.end_session(context.tmux, seen.in_tmux)
 
@@ -82,10 +84,14 @@ def _clear_the_way(context: Context, seen: HubView, state: HubRecord) -> Snapsho
         old = processes.find(state.pid) if state.boot == seen.boot else None
         if not old or old.start != state.process_start:
             if state.pid and state.boot == seen.boot:
+                from ccs.sessions import ending  # not sooner: a start after a reboot needs no psutil
+
                 ending.end_marked(state.launch)
             return seen.snapshot
         clock.wait_for(lambda: not processes.find(state.pid), LAST_BREATH)
     if old and processes.is_alive(old):
+        from ccs.sessions import ending
+
         ending.end_claude(old, state.launch)
     return context.view_without_ledger()
 
